@@ -1,0 +1,25 @@
+---
+namespace: gpufleet
+name: node
+version: 1.0.0
+readme: README.md
+authors:
+  - The gpufleet.node maintainers
+description: Detect GPUs, pin AMD ROCm, open the devices to workloads and export their metrics.
+license:
+  - Apache-2.0
+tags: [linux, infrastructure, monitoring, gpu, amd, rocm, kubernetes]
+# Galaxy requires an address. The project has no public home yet, so this one is a reserved name.
+repository: https://example.org/gpufleet/node
+build_ignore:
+  - ".*"
+  - "*.tar.gz"
+  - Makefile
+  - ansible.cfg
+  - dist
+  - molecule
+  - pyproject.toml
+  - requirements-dev.txt
+  - site.yml
+  - tests
+  - tools
