@@ -1,0 +1,225 @@
+#!/usr/bin/python
+# Copyright the gpufleet.node maintainers
+# SPDX-License-Identifier: Apache-2.0
+"""Ansible's view of the hardware reader."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_facts
+short_description: Detect the GPUs of a Linux host
+version_added: 1.0.0
+author: The gpufleet.node maintainers (!UNKNOWN)
+description:
+  - Finds GPUs by PCI vendor ID and class, and sets C(ansible_facts.gpu).
+  - Needs no root, driver, C(lspci) or ROCm, and never wakes a sleeping GPU.
+  - Where sysfs has no PCI tree it reads C(/proc/bus/pci/devices), which is coarser.
+options:
+  sysroot:
+    description: The folder that holds C(sys/) and C(proc/). It is an error if it cannot be read.
+    type: path
+    default: /
+  vendor:
+    description: Report this as the node's vendor, whatever is found.
+    type: str
+    choices: [amd, nvidia, unknown, cpu]
+  models:
+    description: Rows that go before the built-in table of names and gfx targets.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      id:
+        description: Vendor and device ID as C(lspci -nn) prints them, such as V(1002:74a1).
+        type: str
+        required: true
+      name:
+        description: The product name.
+        type: str
+        required: true
+      gfx_target:
+        description: The gfx target, for as long as no driver reports one.
+        type: str
+      integrated:
+        description: Whether the GPU is part of a processor.
+        type: bool
+        default: false
+      virtual_function:
+        description: Whether the ID is that of an SR-IOV virtual function.
+        type: bool
+        default: false
+attributes:
+  check_mode:
+    description: Changes nothing in any mode.
+    support: full
+  diff_mode:
+    description: Has no change to show.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Detect GPUs
+  gpufleet.node.gpu_facts:
+
+- name: List the render nodes of an AMD host
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.gpu.devices | map(attribute='render_nodes') | flatten }}"
+  when: ansible_facts.gpu.vendor == 'amd'
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The facts.
+  returned: success
+  type: dict
+  contains:
+    gpu:
+      description: What the host holds. What cannot be known is null.
+      type: dict
+      contains:
+        vendor:
+          description: V(amd), V(nvidia), V(unknown) for another accelerator, or V(cpu).
+          type: str
+        counts:
+          description: Physical GPUs by vendor, integrated ones included.
+          type: dict
+          sample: {amd: 8}
+        source:
+          description: V(sysfs), V(proc), or null on a host without a PCI bus.
+          type: str
+        warnings:
+          description: What makes the answer less certain.
+          type: list
+          elements: str
+        devices:
+          description: One entry for each physical GPU, in PCI order.
+          type: list
+          elements: dict
+          contains:
+            address:
+              description: The PCI address. It has no domain when read from C(/proc).
+              type: str
+              sample: "0000:05:00.0"
+            vendor:
+              description: The maker in lower case, or V(unknown).
+              type: str
+            vendor_id:
+              description: Four hex digits.
+              type: str
+              sample: "1002"
+            device_id:
+              description: Four hex digits.
+              type: str
+              sample: 74a1
+            revision:
+              description: Two hex digits.
+              type: str
+            product_name:
+              description: Never empty.
+              type: str
+            product_name_source:
+              description: V(sysfs), V(table), V(amdgpu.ids), V(pci.ids) or V(ids).
+              type: str
+            gfx_target:
+              description: From KFD, or from the table where KFD does not say.
+              type: str
+              sample: gfx942
+            driver:
+              description: The bound kernel driver.
+              type: str
+            driver_version:
+              description: The version of the driver's module. The kernel's own amdgpu has none.
+              type: str
+            integrated:
+              description: Whether the GPU is part of a processor. An MI300A counts as discrete.
+              type: bool
+            virtual_function:
+              description: Whether this is a guest's SR-IOV virtual function, by its device ID.
+              type: bool
+            numa_node:
+              description: The nearest NUMA node.
+              type: int
+            vram_bytes:
+              description: Summed over the partitions. For an APU, the system memory it can use.
+              type: int
+            compute_units:
+              description: Summed over the partitions.
+              type: int
+            compute_partition:
+              description: The compute partition mode, such as V(CPX).
+              type: str
+            memory_partition:
+              description: The memory partition mode, such as V(NPS1).
+              type: str
+            render_nodes:
+              description: One path for each live partition.
+              type: list
+              elements: str
+              sample: [/dev/dri/renderD128]
+            partitions:
+              description:
+                - The C(render_node), C(compute_units), C(simd_count) and C(vram_bytes) of each
+                  KFD node. Empty means that ROCm cannot use the GPU.
+              type: list
+              elements: dict
+"""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._errors import GpuError
+from ..module_utils._hardware.models import Model
+from ..module_utils._hardware.scan import scan
+
+
+def parse_model(row: dict[str, Any]) -> Model:
+    ids = re.fullmatch(r"([0-9a-f]{4}):([0-9a-f]{4})", row["id"].strip().lower())
+    if not ids or not row["name"].strip():
+        raise GpuError(
+            f"The model {row['id']!r} needs a name, and an id in quotes such as '1002:74a1'."
+        )
+    return Model(
+        int(ids[1], 16),
+        int(ids[2], 16),
+        row["name"].strip(),
+        row["gfx_target"],
+        integrated=row["integrated"],
+        virtual_function=row["virtual_function"],
+    )
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "sysroot": {"type": "path", "default": "/"},
+            "vendor": {"type": "str", "choices": ["amd", "nvidia", "unknown", "cpu"]},
+            "models": {
+                "type": "list",
+                "elements": "dict",
+                "default": [],
+                "options": {
+                    "id": {"type": "str", "required": True},
+                    "name": {"type": "str", "required": True},
+                    "gfx_target": {"type": "str"},
+                    "integrated": {"type": "bool", "default": False},
+                    "virtual_function": {"type": "bool", "default": False},
+                },
+            },
+        },
+        supports_check_mode=True,
+    )
+    try:
+        models = [parse_model(row) for row in module.params["models"]]
+        gpu = asdict(scan(module.params["sysroot"], models, vendor=module.params["vendor"]))
+    except GpuError as error:
+        module.fail_json(msg=str(error))
+    for warning in gpu["warnings"]:
+        module.warn(warning)
+    module.exit_json(changed=False, ansible_facts={"gpu": gpu})
+
+
+if __name__ == "__main__":
+    main()
