@@ -1,0 +1,60 @@
+"""What is installed, straight from dpkg or rpm: far cheaper than loading apt's or dnf's cache."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ._commands import run
+from ._errors import GpuError
+
+_DPKG_FORMAT = (
+    "${Package}\t${Version}\t${Architecture}\t${db:Status-Abbrev}\t${Installed-Size}\t"
+    "${Maintainer}\t${Depends}\n"
+)
+_RPM_FORMAT = "%{NAME}\t%{EVR}\t%{ARCH}\t%{LONGSIZE}\t%{VENDOR} %{PACKAGER}\t[%{REQUIRENAME} ]\n"
+
+
+class Package(NamedTuple):
+    name: str
+    version: str
+    arch: str = "all"
+    intact: bool = True  # false if dpkg stopped half-way through it
+    size: int = 0
+    maker: str = ""
+    requires: str = ""
+
+
+def installed_packages(manager: str) -> list[Package]:
+    if manager == "dnf":
+        rows = _rows(run("rpm", "--query", "--all", "--queryformat", _RPM_FORMAT))
+        return [
+            Package(name, version, arch, True, int(size), maker, requires)
+            for name, version, arch, size, maker, requires in rows
+        ]
+    rows = _rows(run("dpkg-query", "--show", "--showformat", _DPKG_FORMAT))
+    return [
+        Package(name, version, arch, status[1:] == "i ", int(kib or 0) * 1024, maker, requires)
+        for name, version, arch, status, kib, maker, requires in rows
+        if status[1] not in "nc"  # not installed, or only its configuration is left
+    ]
+
+
+def missing_packages(names: Iterable[str], installed: Iterable[Package]) -> list[str]:
+    present = {package.name for package in installed if package.intact}
+    return [name for name in names if name not in present]
+
+
+def check_package_names(variable: str, names: Iterable[str]) -> None:
+    """Refuse what a package manager would take for an option, a pattern, a file or a removal."""
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]*[A-Za-z0-9+]", name):
+            raise GpuError(
+                f"{variable} holds {name!r}, which is not a package name. "
+                "Give each name on its own, without a version."
+            )
+
+
+def _rows(output: str) -> list[list[str]]:
+    return [line.split("\t") for line in output.split("\n") if line]

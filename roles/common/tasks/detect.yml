@@ -1,0 +1,8 @@
+---
+- name: Detect GPUs
+  gpufleet.node.gpu_facts:
+    sysroot: "{{ gpu_sysroot | default('/', true) }}"
+    vendor: "{{ gpu_vendor | default(omit, true) }}"
+    models: "{{ amd_gpu_models | default([], true) }}"
+  # A caller that has just detected says so. A cached fact is never trusted.
+  when: not __gpu_detected | default(false)
