@@ -1,0 +1,101 @@
+"""A test host: a container that runs systemd and sshd, published on loopback."""
+
+import io
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from . import images, machines
+from .shell import PROJECT, RigError, run
+
+SYSROOT = "/srv/machine"
+
+_CANNOT_START = """
+The tests and the demo need podman and runc, and the right to start containers with CAP_SYS_ADMIN.
+Run `make setup`, as root or on a machine with subordinate IDs for your user. Inside another
+container, start that one with --privileged. `make lint unit` needs no container."""
+
+
+def ssh_key():
+    key = PROJECT / ".cache/id_ed25519"
+    if not key.exists():
+        key.parent.mkdir(exist_ok=True)
+        # Made aside and linked, so that parallel tests agree on one key.
+        with tempfile.TemporaryDirectory(dir=key.parent) as folder:
+            run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", f"{folder}/key")
+            subprocess.run(["ln", f"{folder}/key", key], capture_output=True, check=False)
+    return key
+
+
+def public_key():
+    return run("ssh-keygen", "-y", "-f", ssh_key())
+
+
+def ssh_variables(port):
+    return {
+        "ansible_host": "127.0.0.1",
+        "ansible_port": port,
+        "ansible_user": "root",
+        "ansible_ssh_private_key_file": str(ssh_key()),
+        "ansible_ssh_common_args": "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+        " -o IdentitiesOnly=yes -o LogLevel=ERROR",
+        "ansible_python_interpreter": "/usr/bin/python3",
+        "gpu_sysroot": SYSROOT,
+    }
+
+
+class Container:
+    def __init__(self, name):
+        self.name = name
+
+    def start(self, image, machine="cpu", podman_args=()):
+        """`machine` names a function in rig.machines."""
+        image = images.ensure(image)
+        self.remove()
+        try:
+            run(
+                *("podman", "--runtime", "runc", "run", "--detach", "--systemd=always"),
+                # Sandboxed units need SYS_ADMIN, and seeing other users' open files SYS_PTRACE.
+                *("--cap-add", "SYS_ADMIN,SYS_PTRACE"),
+                # podman's default limits can be above the machine's own.
+                *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
+                *("--publish", "127.0.0.1::22", "--name", self.name, *podman_args),
+                *(image, "/sbin/init"),
+            )
+        except RigError as error:
+            raise RigError(f"{error}{_CANNOT_START}") from None
+        self.replay(machine)
+        self.sh("mkdir -p -m 700 /root/.ssh; cat > /root/.ssh/authorized_keys", input=public_key())
+        self._wait_for_sshd()
+        return self
+
+    def _wait_for_sshd(self):
+        deadline = time.monotonic() + 120
+        while self.sh("systemctl is-active ssh 2>&1 || true").strip() != "active":
+            if time.monotonic() > deadline:
+                raise RigError(f"systemd did not start sshd in {self.name}.{_CANNOT_START}")
+            time.sleep(0.3)
+
+    def replay(self, machine):
+        """Swap the host's hardware."""
+        with tempfile.TemporaryDirectory() as folder:
+            getattr(machines, machine)(Path(folder) / "root")
+            archive = io.BytesIO()
+            with tarfile.open(fileobj=archive, mode="w") as tar:
+                tar.add(Path(folder) / "root", ".")
+        script = f"rm -rf {SYSROOT}; mkdir -p {SYSROOT}; tar -xo -C {SYSROOT}"
+        argv = ["podman", "exec", "--interactive", self.name, "sh", "-ec", script]
+        subprocess.run(argv, input=archive.getvalue(), check=True)
+
+    def sh(self, script, input=""):
+        return run("podman", "exec", "--interactive", self.name, "sh", "-ec", script, input=input)
+
+    def variables(self):
+        return ssh_variables(int(run("podman", "port", self.name, "22").rsplit(":", 1)[1]))
+
+    def remove(self):
+        if shutil.which("podman"):
+            run("podman", "rm", "--force", "--ignore", "--time", "0", self.name)
