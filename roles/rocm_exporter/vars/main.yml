@@ -1,0 +1,2 @@
+---
+__rocm_exporter_plan: "{{ __rocm_exporter_host.plan }}"
