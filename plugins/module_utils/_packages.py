@@ -11,9 +11,12 @@ from ._errors import GpuError
 
 _DPKG_FORMAT = (
     "${Package}\t${Version}\t${Architecture}\t${db:Status-Abbrev}\t${Installed-Size}\t"
-    "${Maintainer}\t${Depends}\n"
+    "${Maintainer}\t${Depends}\t${Provides}\n"
 )
-_RPM_FORMAT = "%{NAME}\t%{EVR}\t%{ARCH}\t%{LONGSIZE}\t%{VENDOR} %{PACKAGER}\t[%{REQUIRENAME} ]\n"
+_RPM_FORMAT = (
+    "%{NAME}\t%{EVR}\t%{ARCH}\t%{LONGSIZE}\t"
+    "%{VENDOR} %{PACKAGER}\t[%{REQUIRENAME},]\t[%{PROVIDENAME},]\n"
+)
 
 
 class Package(NamedTuple):
@@ -23,20 +26,21 @@ class Package(NamedTuple):
     intact: bool = True  # false if dpkg stopped half-way through it
     size: int = 0
     maker: str = ""
-    requires: str = ""
+    requires: str = ""  # separated by commas, like `provides`
+    provides: str = ""
 
 
 def installed_packages(manager: str) -> list[Package]:
     if manager == "dnf":
         rows = _rows(run("rpm", "--query", "--all", "--queryformat", _RPM_FORMAT))
         return [
-            Package(name, version, arch, True, int(size), maker, requires)
-            for name, version, arch, size, maker, requires in rows
+            Package(name, version, arch, True, int(size), *relations)
+            for name, version, arch, size, *relations in rows
         ]
     rows = _rows(run("dpkg-query", "--show", "--showformat", _DPKG_FORMAT))
     return [
-        Package(name, version, arch, status[1:] == "i ", int(kib or 0) * 1024, maker, requires)
-        for name, version, arch, status, kib, maker, requires in rows
+        Package(name, version, arch, status[1:] == "i ", int(kib or 0) * 1024, *relations)
+        for name, version, arch, status, kib, *relations in rows
         if status[1] not in "nc"  # not installed, or only its configuration is left
     ]
 
@@ -44,6 +48,24 @@ def installed_packages(manager: str) -> list[Package]:
 def missing_packages(names: Iterable[str], installed: Iterable[Package]) -> list[str]:
     present = {package.name for package in installed if package.intact}
     return [name for name in names if name not in present]
+
+
+def with_unmet_needs(packages: Iterable[Package], installed: Iterable[Package]) -> list[Package]:
+    """Those that lack a dependency, by name. rpm's needs for files and libraries are not judged."""
+    packages = list(packages)
+    provided = {n for p in installed if packages for n in relation_names(f"{p.name},{p.provides}")}
+    return [
+        package
+        for package in packages
+        if any(
+            names and provided.isdisjoint(names)
+            for names in map(relation_names, package.requires.split(","))
+        )
+    ]
+
+
+def relation_names(relations: str) -> list[str]:
+    return re.findall(r"(?:^|[,|]) *([\w.+-]+)(?=[ :,|]|$)", relations)
 
 
 def check_package_names(variable: str, names: Iterable[str]) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from .._packages import Package
+from .._packages import Package, with_unmet_needs
 from .plan import Plan
 from .version import Version, leading_version
 
 DRIVER_PACKAGES = ("amdgpu-dkms", "amdgpu-dkms-firmware")
 # Distributions ship these under AMD's names, with version numbers that sort above AMD's.
-_CLASHING = ("rocminfo", "rocm-cmake", "rocm-device-libs", "rocm-core", "hipcc")
+_CLASHING = ("rocminfo", "rocm-cmake", "rocm-device-libs", "rocm-core")
 _DISTRO_RUNTIMES = ("libhsa-runtime64-1", "rocm-runtime")
 
 
@@ -49,7 +49,9 @@ def is_off_pin(package: Package, plan: Plan) -> bool:
     if release:
         return plan.settings.distro or release != pin
     if not plan.settings.distro:
-        return pin is not None and not pin.is_core_sdk and package.name in _CLASHING
+        if pin is None or pin.is_core_sdk:
+            return False
+        return package.name in _CLASHING or (package.name == "hipcc" and pin >= (6, 0))
     if pin is None:
         return package.name in (*plan.packages, *_DISTRO_RUNTIMES)
     upstream = leading_version(package.version)
@@ -58,12 +60,14 @@ def is_off_pin(package: Package, plan: Plan) -> bool:
     return package.name in plan.anchors and upstream != pin
 
 
-def stale_packages(installed: Iterable[Package], plan: Plan, *, gutted: bool) -> list[Package]:
+def stale_packages(installed: Sequence[Package], plan: Plan, *, gutted: bool) -> list[Package]:
     """What must be replaced or go. `gutted`: the release's files are not where they belong."""
+    broken = with_unmet_needs(filter(amd_release, installed), installed)
     return [
         package
         for package in installed
         if is_off_pin(package, plan)
+        or package in broken
         or (gutted and amd_release(package))
         or (not package.intact and (amd_release(package) or is_graphics(package)))
     ]

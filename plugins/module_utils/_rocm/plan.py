@@ -21,7 +21,7 @@ CORE_SDK_FINGERPRINT = "D0F004A0025A1145C7807FCD0701EAC4D5E02107"
 
 _PER_TARGET_METAS = re.compile(r"amdrocm(-core(-dev|-devel|-sdk)?)?")
 # The counterpart of Puppet's Python 3.8 step: what AMD's packages need and do not ask for.
-_PREREQUISITES = {
+_PREREQUISITES: dict[tuple[str, str], tuple[str, ...]] = {
     ("classic", "debian 11"): ("libstdc++-10-dev", "libgcc-10-dev"),
     ("core", "apt"): ("libatomic1", "libquadmath0"),
     ("core", "dnf"): ("libatomic", "libquadmath"),

@@ -49,9 +49,11 @@ def parse_settings(raw: Mapping[str, Any], credentials: str | None = None) -> Se
     version = None
     if "version" in given and not absent:
         version = parse_version(given["version"], {*RELEASES, *PREVIEWS, *releases})
-    flags = {name: switch(given[name], f"rocm_{name}") == "on" for name in _FLAGS if name in given}
-    waits = {name: _seconds(given, name) for name in ("timeout", "lock_timeout") if name in given}
-    optional: dict[str, Any] = {**flags, **waits}
+    optional: dict[str, Any] = {}
+    for name in given.keys() & _FLAGS:
+        optional[name] = switch(given[name], f"rocm_{name}") == "on"
+    for name in given.keys() & {"timeout", "lock_timeout"}:
+        optional[name] = _seconds(given, name)
     settings = Settings(
         version=version,
         absent=absent,

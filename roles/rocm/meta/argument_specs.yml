@@ -1,0 +1,95 @@
+---
+argument_specs:
+  main:
+    short_description: Keep AMD ROCm at a pinned release
+    description:
+      - Installs, upgrades, downgrades or removes ROCm with apt or dnf. Keys, repositories,
+        dependencies and disk space are checked, and every package is downloaded, before
+        anything is removed. Packages of any other ROCm release go.
+      - Sets C(ansible_facts.rocm) with the installed C(version) and C(reboot_required).
+        The collection's C(docs/rocm.md) is the manual.
+    examples: |
+      - name: Pin ROCm
+        hosts: gpu
+        become: true
+        roles:
+          - role: gpufleet.node.rocm
+            rocm_version: "7.2.4"
+    options:
+      rocm_version:
+        type: raw
+        description: The release, such as V("7.2.4"). V("6.2") and Puppet's V(62) mean 6.2.0.
+          Unset leaves ROCm alone.
+      rocm_state:
+        type: str
+        choices: [present, absent]
+        default: present
+        description: V(absent) removes the packages, sources, pin, keys and links.
+      rocm_source:
+        type: str
+        choices: [amd, distro]
+        default: amd
+        description: AMD's repositories, or the distribution's own ROCm packages.
+      rocm_mirror:
+        type: str
+        description: The base URL of a copy with AMD's layout, key included. It may be a
+          C(file://) URL, or hold C(user:password@). Unset means AMD's own servers.
+      rocm_key_fingerprint:
+        type: str
+        description: The only key that is trusted for the repositories. Unset means AMD's.
+      rocm_packages:
+        type: list
+        elements: str
+        default: []
+        description: Package names without a version. Empty means a compute runtime with the
+          SMI tools.
+      rocm_prerequisites:
+        type: list
+        elements: str
+        default: []
+        description: Packages to install along with ROCm, besides those that the role knows the
+          platform to need.
+      rocm_gfx_targets:
+        type: list
+        elements: str
+        default: []
+        description: The gfx targets to serve, or V([all]). Empty means those of the detected GPUs.
+      rocm_releases:
+        type: dict
+        default: {}
+        description: Rows that add to or correct the release table, by release, with the keys
+          C(driver), C(graphics) and C(repository).
+      rocm_driver:
+        type: str
+        choices: [kernel, dkms]
+        default: kernel
+        description: V(dkms) installs AMD's matching driver. V(kernel) never touches one that is there.
+      rocm_firmware:
+        type: raw
+        default: true
+        description: Whether to install missing GPU firmware along with ROCm, or name its package
+          where no repository has it.
+      rocm_reboot:
+        type: raw
+        default: false
+        description: Whether to reboot when a new driver needs it. Otherwise that is only reported.
+      rocm_allow_unsupported_gpu:
+        type: raw
+        default: false
+        description: Install a release that AMD says does not support the GPU.
+      rocm_allow_busy_gpu:
+        type: raw
+        default: false
+        description: Replace packages, or reboot, while a process has C(/dev/kfd) open.
+      rocm_allow_other_sources:
+        type: raw
+        default: false
+        description: Go on although other ROCm or amdgpu package sources are enabled.
+      rocm_timeout:
+        type: int
+        default: 30
+        description: Seconds for which a mirror may stay silent.
+      rocm_lock_timeout:
+        type: int
+        default: 300
+        description: Seconds to wait for another package manager.
