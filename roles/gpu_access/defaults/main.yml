@@ -1,0 +1,4 @@
+---
+gpu_access_rules_mode: "0544"
+gpu_access_users: []
+gpu_access_device_plugin_package: amd-k8s-device-plugin
