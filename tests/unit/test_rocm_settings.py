@@ -1,0 +1,130 @@
+"""Settings as people type them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.gpufleet.node.plugins.module_utils._access import rules_mode
+from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._platform import (
+    Platform,
+    supported_platform,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.files import source_files
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.plan import make_plan
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
+from ansible_collections.gpufleet.node.plugins.module_utils._settings import switch
+
+DEBIAN, ROCKY = Platform("debian", "12"), Platform("rocky", "9.6")
+
+
+@pytest.mark.parametrize(
+    ("meant", "typed"),
+    [
+        ("6.2.4", ["6.2.4", "v6.2.4", " V6.2.4\n", "6.2.4-139", "6.2.60204-1", 624, 60204]),
+        ("6.2.4", ["6.2.4.60204-139~24.04"]),
+        ("6.2.0", ["6.2", 6.2, 62, "6.2.0"]),
+        ("5.4.0", [54, "54"]),
+        ("6.1.0", [61]),
+        ("4.3.1", [431]),
+        ("7.1.0", ["7.1", "7.1.0", 71]),
+        ("7.2.0", [7.2]),
+        ("7.10.0", ["7.10"]),
+        ("7.14.0", [7.14, 714]),
+        ("10.0.0", [10.0, "10.0.0-4", 100]),
+        ("10.1.0", [10.1]),
+        ("None", [None, "", "  "]),
+    ],
+)
+def test_versions_mean_what_their_writer_meant(meant, typed):
+    assert {str(parse_settings({"version": value}).version) for value in typed} == {meant}
+
+
+@pytest.mark.parametrize(
+    ("raw", "error"),
+    [
+        ({"version": 7.1}, "7.1 or 7.10. Put it in quotes"),
+        ({"version": "latest"}, "newest .* 10.1.0"),
+        ({"version": True}, "not a release"),
+        ({"version": 7}, "not a release"),
+        ({"version": "6.2.4\ndeb http://x y z"}, "not a release"),
+        ({"version": 431}, "4.3.1 is too old"),
+        ({"version": "6.2.9"}, "no ROCm 6.2.9. The nearest releases are 6.2.3, 6.2.4, 6.3.0"),
+        ({"version": "8.0"}, "nearest releases are 7.13.0, 7.14.0, 10.0.0"),
+        ({"version": "7.2.5"}, r"rocm_releases: \{'7.2.5': \{graphics: '<"),
+        ({"version": "10.2", "driver": "dkms"}, r"\{'10.2.0': \{driver: '<"),
+        ({"version": "7.2.5", "releases": {"7.2.5": {"graphics": 7.3}}}, "in quotes"),
+        ({"version": "7.2.5", "releases": {"7.2.5": "7.2.5"}}, "with a mapping"),
+        ({"version": "6.2", "reboot": "maybe"}, "rocm_reboot is 'maybe'"),
+        ({"version": "6.2", "packages": ["rocm -o x"]}, "not a package name"),
+        ({"version": "6.2", "packages": ["systemd-"]}, "not a package name"),
+        ({"version": "6.2", "prerequisites": ["--purge"]}, "rocm_prerequisites"),
+        ({"version": "6.2", "key_fingerprint": "9386B48A1A693C5C"}, "all 40"),
+        ({"version": "6.2", "mirror": "mirror.example.org"}, "not a plain URL"),
+        ({"version": "6.2", "timeout": 0}, "number of seconds"),
+        ({"version": "6.1.2", "source": "distro", "driver": "dkms"}, "needs rocm_source: amd"),
+    ],
+)
+def test_bad_settings_are_refused_with_a_remedy(raw, error):
+    with pytest.raises(GpuError, match=error):
+        make_plan(parse_settings(raw), DEBIAN, [])
+
+
+@pytest.mark.parametrize(
+    ("state", "typed"),
+    [
+        ("on", [True, "yes", "True", "on", 1, " true "]),
+        ("off", [False, "false", "No", "off", 0]),
+        ("unset", [None, ""]),
+    ],
+)
+def test_flags(state, typed):
+    assert {switch(value, "flag") for value in typed} == {state}
+
+
+def test_a_fingerprint_can_be_pasted_from_gpg():
+    pasted = "ca8b b472 7a47 b4d0 9b4e  e896 9386 b48a 1a69 3c5c"
+    assert parse_settings({"key_fingerprint": pasted}).key_fingerprint.endswith("9386B48A1A693C5C")
+
+
+def test_rule_modes():
+    assert {rules_mode(typed) for typed in ("0644", 0o644, 644, "644")} == {"0644"}
+    with pytest.raises(GpuError, match="'0544' or '0644'"):
+        rules_mode("0666")
+
+
+@pytest.mark.parametrize(
+    "release", ["ID=arch", 'ID=debian\nVERSION_ID="10"', 'ID="rhel"\nVERSION_ID="8.10"']
+)
+def test_other_systems_are_refused(tmp_path, release):
+    (tmp_path / "os-release").write_text(release)
+    with pytest.raises(GpuError, match="installs on Debian 11 to 13"):
+        supported_platform(str(tmp_path / "os-release"))
+
+
+@given(
+    text=st.text(alphabet="a1./:@%0A \t\r\n\x0b\x85[]=#$-", max_size=8),
+    place=st.sampled_from(["version", "mirror", "credentials", "driver", "packages"]),
+    platform=st.sampled_from([DEBIAN, ROCKY]),
+)
+def test_no_text_adds_a_line_to_a_sources_file_or_a_word_to_a_command(text, place, platform):
+    def render(extra):
+        def value(name, start):
+            return start + (extra if name == place else "")
+
+        raw = {
+            "version": value("version", "6.2.4"),
+            "mirror": value("mirror", "https://mirror.example.org/a"),
+            "releases": {"6.2.4": {"driver": value("driver", "6.2.4")}},
+            "packages": [value("packages", "rocm")],
+        }
+        plan = make_plan(parse_settings(raw, value("credentials", "u:p") + "@"), platform, [])
+        lines = [len(file.content.splitlines()) for file in source_files(plan)]
+        words = [*plan.packages, *(url for repo in plan.repositories for url in repo.urls)]
+        return lines, len(" ".join(words).split())
+
+    usual = render("")
+    try:
+        assert render(text) == usual
+    except GpuError:
+        assert text
