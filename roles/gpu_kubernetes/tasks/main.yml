@@ -1,0 +1,43 @@
+---
+- name: Look at a Kubernetes node
+  when: __gpu_kubernetes_is_node | bool and __gpu_kubernetes_has_cluster | bool
+  block:
+    - name: Detect GPUs
+      ansible.builtin.import_role:
+        name: gpufleet.node.common
+        tasks_from: detect
+
+    - name: Read the host's name and packages
+      gpufleet.node._kubernetes_host:
+        vendor: "{{ ansible_facts['gpu']['vendor'] }}"
+        plugin_package: >-
+          {{ gpu_access_device_plugin_package | default('amd-k8s-device-plugin') or '' }}
+      register: __gpu_kubernetes_host
+
+# A fact, because the next task runs once and hostvars holds no role or play variables.
+- name: Work out what the host asks of its cluster
+  ansible.builtin.set_fact:
+    __gpu_kubernetes_request:
+      is_node: "{{ __gpu_kubernetes_is_node }}"
+      kubeconfig: "{{ gpu_kubernetes_kubeconfig | default('') }}"
+      context: "{{ gpu_kubernetes_context | default('') }}"
+      settings: "{{ __gpu_kubernetes_settings }}"
+      # Only for a host that has just answered: another's GPU facts may be from a cache.
+      node: "{{ __gpu_kubernetes_node if 'hostname' in __gpu_kubernetes_host else {} }}"
+
+- name: Label Nodes and deploy device plugins  # noqa: run-once[task]
+  gpufleet.node._kubernetes_cluster:
+    variable: __gpu_kubernetes_request
+  run_once: true
+  register: __gpu_kubernetes_cluster
+
+- name: Say what needs attention
+  ansible.builtin.debug:
+    msg: "{{ __gpu_kubernetes_cluster['notes'][inventory_hostname] }}"
+  register: __gpu_kubernetes_attention
+  when: inventory_hostname in __gpu_kubernetes_cluster['notes']
+
+- name: Fail a host that is not as asked
+  ansible.builtin.fail:
+    msg: "{{ __gpu_kubernetes_cluster['failures'][inventory_hostname] }}"
+  when: inventory_hostname in __gpu_kubernetes_cluster['failures']
