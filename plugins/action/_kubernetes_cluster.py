@@ -23,8 +23,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             host: task_vars["hostvars"][host].get(args["variable"])
             for host in task_vars["ansible_play_batch"]
         }
-        # Through JSON, Ansible's own string types become plain ones that YAML can write.
-        requests = json.loads(json.dumps({host: found[host] for host in found if found[host]}))
+        requests = {host: json.loads(text) for host, text in found.items() if text}
         report = converge(
             requests, check=self._task.check_mode, limited=bool(task_vars.get("ansible_limit"))
         )

@@ -18,7 +18,7 @@ requirements:
   - kubernetes, on the controller
 options:
   variable:
-    description: The name of the host variable that holds each host's request.
+    description: The name of the host variable that holds each host's request, as JSON.
     type: str
     required: true
 attributes:
@@ -33,7 +33,7 @@ attributes:
 EXAMPLES = r"""
 - name: Label Nodes and deploy device plugins
   gpufleet.node._kubernetes_cluster:
-    variable: __gpu_kubernetes_request
+    variable: __gpu_kubernetes_json
   run_once: true
 """
 

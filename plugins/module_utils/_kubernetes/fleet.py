@@ -16,7 +16,7 @@ from .settings import Object, optional, shared_settings
 
 
 def converge(requests: Mapping[str, Object], *, check: bool, limited: bool) -> Report:
-    """`requests` has, for each host, the `__gpu_kubernetes_request` that the role sets."""
+    """`requests` has, for each host, the role's `__gpu_kubernetes_request`."""
     report = Report()
     folders: dict[str, dict[str, Object]] = defaultdict(dict)
     clusters: dict[tuple[str, str | None], dict[str, Object]] = defaultdict(dict)

@@ -15,19 +15,14 @@
       register: __gpu_kubernetes_host
 
 # A fact, because the next task runs once and hostvars holds no role or play variables.
+# As JSON, because hostvars would search every part of a structure for templates.
 - name: Work out what the host asks of its cluster
   ansible.builtin.set_fact:
-    __gpu_kubernetes_request:
-      is_node: "{{ __gpu_kubernetes_is_node }}"
-      kubeconfig: "{{ gpu_kubernetes_kubeconfig | default('') }}"
-      context: "{{ gpu_kubernetes_context | default('') }}"
-      settings: "{{ __gpu_kubernetes_settings }}"
-      # Only for a host that has just answered: another's GPU facts may be from a cache.
-      node: "{{ __gpu_kubernetes_node if 'hostname' in __gpu_kubernetes_host else {} }}"
+    __gpu_kubernetes_json: "{{ __gpu_kubernetes_request | to_json }}"
 
 - name: Label Nodes and deploy device plugins  # noqa: run-once[task]
   gpufleet.node._kubernetes_cluster:
-    variable: __gpu_kubernetes_request
+    variable: __gpu_kubernetes_json
   run_once: true
   register: __gpu_kubernetes_cluster
 

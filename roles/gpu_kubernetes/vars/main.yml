@@ -34,3 +34,11 @@ __gpu_kubernetes_node:
          vendor_label=gpu_kubernetes_vendor_label,
          amd_labels=gpu_kubernetes_amd_labels,
          rocm_version=__gpu_kubernetes_host['rocm_version']) }}
+
+__gpu_kubernetes_request:
+  is_node: "{{ __gpu_kubernetes_is_node }}"
+  kubeconfig: "{{ gpu_kubernetes_kubeconfig | default('') }}"
+  context: "{{ gpu_kubernetes_context | default('') }}"
+  settings: "{{ __gpu_kubernetes_settings }}"
+  # Only for a host that has just answered: another's GPU facts may be from a cache.
+  node: "{{ __gpu_kubernetes_node if 'hostname' in __gpu_kubernetes_host else {} }}"
