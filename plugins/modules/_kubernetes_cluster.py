@@ -15,7 +15,7 @@ description:
   - Runs once, on the controller, for all hosts of the batch that are still in the play.
   - It does not fail for a host or a cluster, as C(run_once) would then fail every host.
 requirements:
-  - kubernetes, on the controller
+  - kubernetes 25.3 or later, on the controller
 options:
   variable:
     description: The name of the host variable that holds each host's request, as JSON.
