@@ -42,7 +42,8 @@ def plan_daemon_set(
     ]
     keep = Plan(plugin, live, live, others)
     switch = settings.switches[plugin.vendor]
-    if settings.manifest_dir:
+    needed = switch == "on" or any(_calls_for(plugin, host) for host in hosts)
+    if settings.manifest_dir or not (live or needed):
         return keep
     if switch == "off":
         wanted = None
@@ -52,10 +53,8 @@ def plan_daemon_set(
             f"plugin, so ours is not {'updated' if live else 'deployed'}. Remove that one, or set "
             f"gpu_kubernetes_{plugin.vendor}_plugin to false."
         )
-    elif live or switch == "on" or any(_calls_for(plugin, host) for host in hosts):
-        wanted = daemon_set(plugin, settings)
     else:
-        return keep
+        wanted = daemon_set(plugin, settings)
     if live and wanted and _is_current(live, wanted):
         return keep
     if live and limited:
