@@ -14,25 +14,12 @@
           {{ gpu_access_device_plugin_package | default('amd-k8s-device-plugin') or '' }}
       register: __gpu_kubernetes_host
 
-# A fact, because the next task runs once and hostvars holds no role or play variables.
+# A fact, because the cluster step runs once and hostvars holds no role or play variables.
 # As JSON, because hostvars would search every part of a structure for templates.
 - name: Work out what the host asks of its cluster
   ansible.builtin.set_fact:
     __gpu_kubernetes_json: "{{ __gpu_kubernetes_request | to_json }}"
 
-- name: Label Nodes and deploy device plugins  # noqa: run-once[task]
-  gpufleet.node._kubernetes_cluster:
-    variable: __gpu_kubernetes_json
-  run_once: true
-  register: __gpu_kubernetes_cluster
-
-- name: Say what needs attention
-  ansible.builtin.debug:
-    msg: "{{ __gpu_kubernetes_cluster['notes'][inventory_hostname] }}"
-  register: __gpu_kubernetes_attention
-  when: inventory_hostname in __gpu_kubernetes_cluster['notes']
-
-- name: Fail a host that is not as asked
-  ansible.builtin.fail:
-    msg: "{{ __gpu_kubernetes_cluster['failures'][inventory_hostname] }}"
-  when: inventory_hostname in __gpu_kubernetes_cluster['failures']
+# Included, so that a `when` on the role that skips the first host does not skip run_once for all.
+- name: Serve all hosts in one step
+  ansible.builtin.include_tasks: cluster.yml

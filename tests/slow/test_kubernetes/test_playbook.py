@@ -48,6 +48,12 @@ def run(hosts, *args, **options):
     return play(hosts, *args, **{"playbook": "gpufleet.node.kubernetes", **options})
 
 
+def write_playbook(folder, **keywords):
+    path = folder / "playbook.yml"
+    path.write_text(json.dumps([{"hosts": "all", "gather_facts": False, **keywords}]))
+    return path
+
+
 def test_a_mixed_cluster_under_the_documented_rights(plane, inventory):
     plane.kubectl("apply", "--filename", PROJECT / "examples/kubernetes/rbac.yml")
     token = plane.kubectl("create", "token", "gpufleet", "--namespace", "kube-system").strip()
@@ -95,9 +101,9 @@ def test_hosts_in_trouble_keep_their_labels_and_stop_no_other(plane, inventory, 
     closed = {"ansible_host": "127.0.0.1", "ansible_port": free_ports(1)[0]}
     hosts["mi300x"].update(ansible_connection="ssh", **closed)
     hosts["azure"]["gpu_sysroot"] = str(tmp_path / "gone")
-    playbook = tmp_path / "carry-on.yml"
-    role = {"roles": ["gpufleet.node.gpu_kubernetes"], "ignore_unreachable": True}
-    playbook.write_text(json.dumps([{"hosts": "all", "gather_facts": False, **role}]))
+    playbook = write_playbook(
+        tmp_path, roles=["gpufleet.node.gpu_kubernetes"], ignore_unreachable=True
+    )
     result = run(hosts, playbook=playbook, fails=True, env=cache)
 
     assert {name: plane.labels(name) for name in before} == before
@@ -129,6 +135,24 @@ def test_each_host_speaks_for_itself(plane, inventory):
     assert not any("amd.com" in key for key in plane.labels("worker-7"))
     assert plane.labels("azure")["gpufleet.node/host-device-plugin"] == "true"
     assert plane.pod_nodes(AMD) == ["worker-7"]
+
+
+@pytest.mark.parametrize("keyword", ["import_role", "include_role"])
+def test_the_role_can_be_skipped_on_the_first_host(plane, inventory, tmp_path, keyword):
+    plane.add_nodes("cpu", "h100")
+    role = {
+        keyword: {"name": "gpufleet.node.gpu_kubernetes"},
+        "when": "inventory_hostname != 'cpu'",
+    }
+    rescue = {"debug": {"msg": "Rescued: {{ ansible_failed_result.msg }}"}}
+    tasks = [{"block": [role], "rescue": [rescue]}]
+    hosts = inventory("cpu", "gaudi", "h100", gpu_kubernetes_kubeconfig=plane.kubeconfig())
+
+    result = run(hosts, playbook=write_playbook(tmp_path, tasks=tasks))
+
+    assert "Rescued: gaudi matches no Node" in result.output
+    assert result.count("rescued") == 1
+    assert (plane.labels("cpu").get("vendor"), plane.labels("h100")["vendor"]) == (None, "nvidia")
 
 
 def test_the_folder_holds_what_would_be_applied(plane, inventory, tmp_path):
