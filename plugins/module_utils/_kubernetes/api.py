@@ -59,8 +59,8 @@ class Api:
     def get(self, path: str) -> Object:
         return self._request("GET", path, {})
 
-    def items(self, path: str) -> Iterator[Object]:
-        query: Object = {"limit": PAGE_SIZE}
+    def items(self, path: str, **filters: str) -> Iterator[Object]:
+        query: Object = {"limit": PAGE_SIZE, **filters}
         while True:
             page = self._request("GET", path, query)
             yield from page["items"]

@@ -19,7 +19,7 @@ from .settings import Object, Settings, quantity
 
 _NODES = "/api/v1/nodes"
 _CONFLICT, _NOT_FOUND = 409, 404
-_CONFLICT_ATTEMPTS = 5
+_CONFLICT_ATTEMPTS = 10
 _POLL_SECONDS = 5
 
 
@@ -60,6 +60,10 @@ class Cluster:
         if self.settings.wait and not self.check:
             self._wait({node.name: host for host, node in pairs if host.vendor in PLUGINS})
 
+    @property
+    def _daemon_sets(self) -> str:
+        return f"/apis/apps/v1/namespaces/{self.settings.namespace}/daemonsets"
+
     def _nodes(self) -> list[Node]:
         return [parse_node(raw) for raw in self.api.items(_NODES)]
 
@@ -69,6 +73,12 @@ class Cluster:
             vendor: plan_daemon_set(plugin, self.settings, existing, hosts, limited=self.limited)
             for vendor, plugin in PLUGINS.items()
         }
+
+    def _replan(self, plan: Plan, hosts: list[Host]) -> Plan:
+        """Read only our DaemonSet: while pods start, its status outdates a slower read."""
+        ours = self.api.items(self._daemon_sets, fieldSelector=f"metadata.name={plan.plugin.name}")
+        existing = [*plan.others, *ours]
+        return plan_daemon_set(plan.plugin, self.settings, existing, hosts, limited=self.limited)
 
     def _pair(self, hosts: list[Host], nodes: list[Node]) -> list[tuple[Host, Node]]:
         matched, failures = match(hosts, nodes)
@@ -104,8 +114,8 @@ class Cluster:
         claim, result, contested = relabel(node, host.labels, key)
         if result != node.labels:
             if not self.check:
-                # With a uid, an apply cannot create the Node. With a version, force cannot reach
-                # a label that someone set after we looked: the claim holds none but the vendor's.
+                # With a uid, an apply cannot create the Node. With a version, force cannot take a
+                # label that someone set after we looked, so it takes only the vendor's.
                 identity = {"name": node.name, "uid": node.uid, "resourceVersion": node.version}
                 body = {
                     "apiVersion": "v1",
@@ -140,7 +150,7 @@ class Cluster:
             except ApiError as error:
                 if error.status != _CONFLICT and not (plan.live and error.status == _NOT_FOUND):
                     raise GpuError(f"{error} Correct the gpu_kubernetes_ variables.") from None
-                plan = self._plans(hosts)[plan.plugin.vendor]
+                plan = self._replan(plan, hosts)
                 continue
             if not dry_run:
                 before = plan.live and as_applied(plan.live)
@@ -150,7 +160,7 @@ class Cluster:
         raise GpuError(f"Another writer keeps changing the DaemonSet {plan.plugin.name}. Stop it.")
 
     def _send(self, plan: Plan, dry_run: bool) -> None:
-        path = f"/apis/apps/v1/namespaces/{self.settings.namespace}/daemonsets/{plan.plugin.name}"
+        path = f"{self._daemon_sets}/{plan.plugin.name}"
         # Only the very object on which we saw our label is overwritten or removed.
         seen: Object = {}
         if plan.live:

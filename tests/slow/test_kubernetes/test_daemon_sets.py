@@ -101,6 +101,22 @@ def test_a_daemon_set_disowned_after_we_looked_is_not_removed(plane):
     assert list(plane.daemon_sets()) == [AMD]
 
 
+def test_an_update_outlasts_a_run_of_conflicts(plane):
+    plane.add_nodes("n")
+    converge(plane.kubeconfig(), {"n": mi210})
+    edits = [{"metadata": {"annotations": {"edit": str(number)}}} for number in range(3)]
+
+    def race(method, path):
+        if method == "PATCH" and "dryRun" not in path and edits:
+            plane.call("PATCH", daemon_set_path(AMD), edits.pop())
+
+    with proxy(plane, race) as kubeconfig:
+        report = converge(kubeconfig, {"n": mi210}, amd_image="plugin:2")
+
+    assert (edits, report.failures, len(report.diffs)) == ([], {}, 1)
+    assert pod(plane, AMD)["containers"][0]["image"] == "plugin:2"
+
+
 def test_nvidias_plugin_waits_for_a_driver_and_then_stays(plane):
     plane.add_nodes("n")
 

@@ -1,5 +1,7 @@
 """Whose label is whose, as the real server keeps that record."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes import api
@@ -80,6 +82,17 @@ def test_a_node_deleted_under_us_is_not_created_again(plane):
 
     assert plane.call("GET", NODES)["items"] == []
     assert "not found" in report.failures["n"]
+
+
+def test_labels_that_are_rewritten_on_the_way_are_noticed(plane):
+    def send(method, path, body, headers):
+        return plane.send(method, path, body.replace(b'"cpu"', b'"amd"'), headers)
+
+    plane.add_nodes("n")
+    webhook = SimpleNamespace(send=send, kubeconfig=plane.kubeconfig)
+
+    with proxy(webhook, lambda *_request: None) as kubeconfig:
+        assert "did not keep its labels" in converge(kubeconfig, {"n": cpu}).failures["n"]
 
 
 def test_the_control_plane_is_labelled_only_on_request(plane):

@@ -113,7 +113,7 @@ def test_hosts_in_trouble_keep_their_labels_and_stop_no_other(plane, inventory, 
     assert len(plane.call("GET", NODES)["items"]) == 3
 
 
-def test_each_host_speaks_for_itself(plane, inventory):
+def test_each_host_speaks_for_itself(plane, inventory, tmp_path):
     """The first host, whose variables run_once would take, is no Kubernetes node at all."""
     plane.add_nodes("cpu", "worker-7", "azure")
     hosts = {
@@ -126,14 +126,18 @@ def test_each_host_speaks_for_itself(plane, inventory):
         ),
     }
     hosts["mi300x"].update(gpu_kubernetes_node_name="worker-7", gpu_kubernetes_amd_labels="false")
-    hosts["azure"]["gpu_access_device_plugin_package"] = "openssl"  # any that is installed
+    hosts["mi300x"]["gpu_access_device_plugin_package"] = ""
+    entry = "Package: {}\nStatus: install ok installed\nVersion: 6.1.2-1\nArchitecture: all\n"
+    packages = map(entry.format, ("amd-k8s-device-plugin", "rocminfo"))
+    (tmp_path / "status").write_text("\n".join(packages))
 
-    run(hosts)
+    run(hosts, env={"DPKG_ADMINDIR": str(tmp_path)})
 
     assert len(plane.labels("cpu")) == 2
     assert plane.labels("worker-7")["example.org/gpu"] == "amd"
     assert not any("amd.com" in key for key in plane.labels("worker-7"))
     assert plane.labels("azure")["gpufleet.node/host-device-plugin"] == "true"
+    assert plane.labels("azure")["gpufleet.node/rocm-version"] == "6.1.2"
     assert plane.pod_nodes(AMD) == ["worker-7"]
 
 
