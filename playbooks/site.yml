@@ -3,18 +3,12 @@
 - name: Detect GPUs
   hosts: all
   gather_facts: false
-  tags: always
   tasks:
-    - name: Detect GPUs, and keep a failure for the table
-      block:
-        - name: Detect GPUs
-          ansible.builtin.import_role:
-            name: gpufleet.node.common
-            tasks_from: detect
-      rescue:
-        - name: Keep the failure
-          ansible.builtin.set_fact:
-            __site_undetected: "{{ ansible_failed_result.msg | default('Detection failed.') }}"
+    - name: Detect GPUs
+      ansible.builtin.import_role:
+        name: gpufleet.node.gpu_report
+        tasks_from: detect
+      tags: always
 
 - name: Apply the AMD GPU profile
   hosts: all
@@ -28,39 +22,49 @@
     __gpu_detected: true
   tasks:
     - name: Apply the profile, and keep a failure for the table
-      when: __site_undetected is not defined
+      when: __gpu_undetected is not defined
       block:
         - name: Apply the profile
           ansible.builtin.import_role:
             name: gpufleet.node.amd_gpu
       rescue:
         - name: Keep the failure
-          ansible.builtin.set_fact:
-            __site_failure: "{{ ansible_failed_result.msg | default(ansible_failed_task.name ~ ' failed.') }}"
-          tags: always
+          ansible.builtin.import_role:
+            name: gpufleet.node.common
+            tasks_from: keep_failure
 
     - name: Stop at a batch in which a host failed or was lost
       ansible.builtin.meta: end_play
       when: >-
-        ansible_play_batch | map('extract', hostvars) | selectattr('__site_failure', 'defined') | list | length > 0
+        ansible_play_batch | map('extract', hostvars) | selectattr('__gpu_failures', 'defined')
+           | selectattr('__gpu_undetected', 'undefined') | list | length > 0
         or ansible_play_hosts_all | difference(ansible_play_hosts) | map('extract', hostvars)
            | selectattr('__amd_gpu_begun', 'defined') | list | length > 0
       tags: always
 
-- name: Sum up
+- name: Tell Kubernetes, and sum up
   hosts: all
   gather_facts: false
+  vars:
+    __gpu_detected: true
   tasks:
-    - name: Show the fleet  # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: >-
-          {{ ansible_play_hosts_all | gpufleet.node._fleet_report(hostvars, ansible_play_hosts)
-             | gpufleet.node._fleet_table }}
-      run_once: true
-      tags: always
+    - name: Label Nodes, and keep a failure for the table
+      when:
+        - gpu_kubernetes_kubeconfig | default('', true) | length > 0
+        - __gpu_undetected is not defined
+      tags: gpu_kubernetes
+      block:
+        - name: Label Nodes and run their device plugins
+          ansible.builtin.include_role:
+            name: gpufleet.node.gpu_kubernetes
+      rescue:
+        - name: Keep the failure
+          ansible.builtin.import_role:
+            name: gpufleet.node.common
+            tasks_from: keep_failure
 
-    - name: Fail the hosts that are not as asked
-      ansible.builtin.fail:
-        msg: See the table above.
-      when: __site_undetected is defined or __site_failure is defined
+    - name: Sum up
+      ansible.builtin.import_role:
+        name: gpufleet.node.gpu_report
+        tasks_from: close
       tags: always

@@ -14,7 +14,7 @@ name: _fleet_report
 short_description: Gather what the roles found on each host (internal)
 version_added: 1.0.0
 description: Internal to the collection's playbooks. It can change in any release.
-positional: hostvars, reachable
+positional: hostvars, in_play
 options:
   _input:
     description: The names of the hosts.
@@ -25,8 +25,8 @@ options:
     description: Ansible's C(hostvars).
     type: dict
     required: true
-  reachable:
-    description: The hosts that have answered.
+  in_play:
+    description: The hosts that Ansible has not dropped.
     type: list
     elements: str
     required: true

@@ -18,6 +18,10 @@ options:
     description: The result of C(gpufleet.node._fleet_report).
     type: dict
     required: true
+  details:
+    description: Add the driver, the wanted ROCm, device access and the exporter under each row.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -50,6 +50,11 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+drift:
+  description: Every step that the host needs, in words.
+  returned: success
+  type: list
+  elements: str
 write:
   description: The rule files that have drifted. C(remove) lists those that must go.
   returned: success
@@ -98,7 +103,15 @@ def survey(params: dict[str, Any]) -> dict[str, Any]:
         attention.append(
             f"No device plugin: {cause}. Set gpu_kubernetes_kubeconfig to run it as a DaemonSet."
         )
-    return {**rules, **users, "manager": manager, "plugin": plugin, "attention": attention}
+    drift = [
+        *(f"write {file['path']}" for file in rules["write"]),
+        *(f"remove {path}" for path in rules["remove"]),
+        *(f"reset the mode of {path}" for path in rules["wrong_nodes"] if rules["udev_runs"]),
+        *(f"add {join['user']} to {join['group']}" for join in users["joins"]),
+        *([f"install {package}"] if plugin == "offered" else []),
+    ]
+    state = {"manager": manager, "plugin": plugin, "drift": drift, "attention": attention}
+    return {**rules, **users, **state}
 
 
 def main() -> None:

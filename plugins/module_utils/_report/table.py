@@ -13,14 +13,16 @@ _WIDEST = {"HOST": 28, "VENDOR": 7, "GPUS": 4, "MODEL": 33, "ROCM": 8}
 _MOST_NAMES = 6
 
 
-def fleet_table(report: Mapping[str, Any]) -> list[str]:
-    groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
+def fleet_table(report: Mapping[str, Any], details: bool = False) -> list[str]:
+    groups: dict[tuple[tuple[str, ...], tuple[str, ...], bool], list[str]] = {}
     for host in report["hosts"]:
-        notes = tuple(map(_plain, host["attention"]))
-        groups.setdefault((_cells(host), notes), []).append(_plain(host["host"]))
+        below = _details(host) if details else []
+        below += [f"! {finding['message']}" for finding in host["findings"]]
+        key = (_cells(host), tuple(map(_plain, below)), host["drift"])
+        groups.setdefault(key, []).append(_plain(host["host"]))
     rows = [(tuple(_WIDEST), ())] + [
-        ((_names(names, shorten=not notes), *cells), notes)
-        for (cells, notes), names in groups.items()
+        ((_names(names, shorten=not drift), *cells), notes)
+        for (cells, notes, drift), names in groups.items()
     ]
     widths = [
         min(widest, max(len(cells[column]) for cells, _notes in rows))
@@ -32,7 +34,7 @@ def fleet_table(report: Mapping[str, Any]) -> list[str]:
         for parts in zip_longest(*wrapped, fillvalue=""):
             lines.append("  ".join(map(str.ljust, parts, widths)).rstrip())
         for note in notes:
-            lines += _wrap(note, WIDTH, initial_indent="  ! ", subsequent_indent="    ")
+            lines += _wrap(note, WIDTH, initial_indent="  ", subsequent_indent="    ")
     return lines
 
 
@@ -52,7 +54,7 @@ def fold(names: Iterable[str]) -> list[str]:
 
 
 def _names(names: list[str], *, shorten: bool) -> str:
-    """Hosts that need attention are always named in full."""
+    """Hosts that have drifted are always named in full."""
     folded = fold(names)
     if shorten and len(folded) > _MOST_NAMES:
         return f"{', '.join(folded[:2])}, ... ({len(names)} hosts)"
@@ -62,8 +64,18 @@ def _names(names: list[str], *, shorten: bool) -> str:
 def _cells(host: Mapping[str, Any]) -> tuple[str, ...]:
     models = host["models"]
     model = ", ".join(f"{n} x {name}" if len(models) > 1 else name for name, n in models.items())
-    values = (host["vendor"], host["gpus"], model, host["rocm"])
+    values = (host["vendor"], host["gpus"], model, host["rocm_installed"])
     return tuple("-" if value in (None, "") else _plain(value) for value in values)
+
+
+def _details(host: Mapping[str, Any]) -> list[str]:
+    details = {
+        "driver": " and ".join(host["drivers"]),
+        "ROCm wanted": host["rocm_wanted"],
+        "access": host["device_access"],
+        "exporter": host["exporter"],
+    }
+    return [", ".join(f"{name}: {value}" for name, value in details.items() if value)]
 
 
 def _plain(value: object) -> str:

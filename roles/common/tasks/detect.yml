@@ -4,5 +4,6 @@
     sysroot: "{{ gpu_sysroot | default('/', true) }}"
     vendor: "{{ gpu_vendor | default(omit, true) }}"
     models: "{{ amd_gpu_models | default([], true) }}"
+  register: __gpu_detection
   # A caller that has just detected says so. A cached fact is never trusted.
   when: not __gpu_detected | default(false)

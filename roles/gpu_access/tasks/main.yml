@@ -4,11 +4,7 @@
 
 - name: Change what differs
   ansible.builtin.include_tasks: change.yml
-  when: >-
-    __gpu_access_rules_differ | bool
-    or (__gpu_access_state.udev_runs and __gpu_access_state.wrong_nodes | length > 0)
-    or __gpu_access_state.joins | length > 0
-    or __gpu_access_state.plugin in ['offered', 'unknown']
+  when: __gpu_access_state.drift | length > 0 or __gpu_access_state.plugin == 'unknown'
 
 - name: Say what needs attention
   ansible.builtin.debug:
