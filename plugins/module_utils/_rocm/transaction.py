@@ -134,7 +134,8 @@ def _select(
 
 def _check_space(changes: Changes, old: Sequence[Package]) -> None:
     def home(package: Package) -> str:
-        return "/opt" if amd_release(package) else "/usr"
+        folder = "/opt" if amd_release(package) else "/usr"
+        return folder if os.path.isdir(folder) else "/"  # dpkg removes /opt with its last package
 
     need = Counter({_STAGE: changes.download_size})
     for package in changes.install:

@@ -56,7 +56,7 @@ def test_absent_removes_packages_sources_keys_and_links(host):
         host.run(release)
         host.run(None, rocm_state="absent")
         assert host.amd_packages() == {}
-        assert host.sh("find /opt /etc -name '*rocm*' -o -name 'gpufleet*'") == ""
+        assert host.sh("find /opt /etc -name '*rocm*' -o -name 'gpufleet*' || true") == ""
         assert "gpg-pubkey" not in host.packages()
     assert host.run(None, rocm_state="absent").changed == 0
     host.refresh()
@@ -220,7 +220,7 @@ def test_the_distributions_own_rocm_can_take_over_and_be_removed(host_with_debia
     host.run(release, rocm_source="distro")
     assert host.amd_packages() == {}
     assert host.packages()["rocminfo"].startswith(release)
-    assert host.sh("find /opt -mindepth 1") == ""
+    assert host.sh("find /opt -mindepth 1 || true") == ""
     assert host.run(release, rocm_source="distro").changed == 0
     assert f"have ROCm {release}" in host.run("6.4.3", rocm_source="distro", fails=True).text
 
