@@ -1,0 +1,69 @@
+"""Capture a host's GPUs as a tar file that unpacks into a `gpu_sysroot`. Needs no root.
+
+    ssh HOST python3 - < tools/capture_machine.py > machine.tar.gz
+
+Only the files that are listed here are read, and none of them holds a serial number.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import sys
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+IDENTITY = ("vendor", "device", "class", "revision", "numa_node", "driver", "physfn")
+GPU = (
+    *("product_name", "vbios_version", "power/runtime_status", "drm/card*", "drm/renderD*"),
+    *("mem_info_*_total", "mem_info_*_used"),
+)
+# These would wake a sleeping GPU.
+SENSORS = (
+    *("*_busy_percent", "gpu_metrics", "current_*_partition", "*_link_speed", "*_link_width"),
+    *("pcie_replay_count", "ras/*_err_count", "ras/aca_*", "ras/gpu_vram_bad_pages"),
+    *(f"hwmon/*/{name}" for name in ("name", "temp*", "power[0-9]*", "freq*", "pwm*", "fan*")),
+)
+KFD = ("*/properties", "*/mem_banks/*/properties")
+SERIALS = re.compile(rb"^(unique_id|hive_id) \d+$", re.M)
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
+
+
+def wanted_paths(root: Path) -> Iterator[Path]:
+    for device in sorted(root.glob("sys/bus/pci/devices/*")):
+        patterns: tuple[str, ...] = ()
+        if read(device / "vendor") in (b"0x1002\n", b"0x10de\n"):
+            asleep = (read(device / "power/runtime_status") or b"").startswith(b"suspend")
+            patterns = GPU if asleep else GPU + SENSORS
+        yield from (device / name for name in IDENTITY)
+        yield from (path for pattern in patterns for path in sorted(device.glob(pattern)))
+    for pattern in KFD:
+        yield from sorted(root.glob(f"sys/class/kfd/kfd/topology/nodes/{pattern}"))
+
+
+def capture(root: Path, archive: tarfile.TarFile) -> None:
+    for path in wanted_paths(root):
+        entry, content = tarfile.TarInfo(str(path.relative_to(root))), b""
+        if path.is_symlink():  # only the name at its end matters
+            entry.type, entry.linkname = tarfile.SYMTYPE, os.path.basename(os.readlink(path))
+        elif path.is_dir():
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+        elif (found := read(path)) is not None:
+            content = SERIALS.sub(rb"\1 0", found)
+        else:
+            continue
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+
+
+if __name__ == "__main__":
+    with tarfile.open(fileobj=sys.stdout.buffer, mode="w|gz") as output:
+        capture(Path(sys.argv[1] if len(sys.argv) > 1 else "/"), output)
