@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from .._errors import GpuError
 from . import metrics, textfile
@@ -17,8 +19,8 @@ PROGRAM = "prometheus-amd-rocm-stats"
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(argv)
-    # systemd names the folder, which outlasts a run.
-    readers = Readers(TIMEOUT, os.environ.get("GPUFLEET_LOCK_FOLDER"))
+    # systemd sets this for the timer's job, and keeps the folder from run to run.
+    readers = Readers(TIMEOUT, os.environ.get("RUNTIME_DIRECTORY", "").partition(":")[0] or None)
     scrape = _scraper(Collector(options.sysroot, readers), debug=options.debug)
     try:
         if options.listen is not None:
@@ -73,7 +75,9 @@ def _serve(listen: str, scrape: Callable[[], bytes]) -> None:
     from .address import parse_address
     from .server import Server
 
-    with Server(parse_address(listen, "--listen"), scrape) as server:
+    # Close the port before dying: a stuck reader would keep it open, and a successor off it.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Server(parse_address(listen, "--listen"), scrape) as server:
         scrape()  # A wrong --sysroot ends the program, not every scrape.
         server.serve_forever()
 

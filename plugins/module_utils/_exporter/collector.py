@@ -35,7 +35,13 @@ class Collector:
         def read(address: str) -> None:
             states[address] = _read_card(cards[address], gpus[address])
 
-        finished = self._readers.run({address: partial(read, address) for address in cards})
+        jobs = {address: partial(read, address) for address in cards}
+        # /opt/rocm can be on a file server, and hang like a GPU.
+        versions: list[str | None] = []
+        roots = dict.fromkeys((self._sysroot, "/"))
+        finished = self._readers.run(
+            {**jobs, "rocm": lambda: versions.extend(map(rocm.installed_version, roots))}
+        )
         samples: list[metrics.Sample] = [(metrics.GPUS, (), len(cards))]
         for address, card in cards.items():
             state = states[address] if address in finished else "unresponsive"
@@ -47,8 +53,9 @@ class Collector:
             samples += [(metrics.STATE, (card.name, name), name == state) for name in STATES]
             samples += card.samples
             errors += card.errors
-        roots = dict.fromkeys((self._sysroot, "/"))
-        if version := next(filter(None, map(rocm.installed_version, roots)), None):
+        if "rocm" not in finished:
+            errors.append("the ROCm version could not be read in time")
+        elif version := next(filter(None, versions), None):
             samples.append((metrics.ROCM, (version,), 1))
         samples += [
             (metrics.ERRORS, (), len(errors)),
@@ -83,6 +90,8 @@ def _read_card(card: Card, gpu: scan.Gpu | None) -> str:
         return "suspended"
     read_sensors(card)
     if not card.refused:
+        if not card.samples:
+            card.fail("", "no sensor could be read")
         return "ok"
     # A GPU that has just dozed off, or is waking, refuses in the same way as one in reset.
     power = card.text("power/runtime_status")

@@ -14,7 +14,9 @@ _VERSION_FILES = ("opt/rocm/.info/version", "opt/rocm/core/.info/version")
 def installed_version(root: str) -> str | None:
     texts = (sysfs.read_line(os.path.join(root, file)) for file in _VERSION_FILES)
     version = next(filter(None, texts), None)
-    if not version and os.path.exists(os.path.join(root, "usr/bin/rocminfo")):
+    # A link of that name is AMD's, whose rocminfo is not numbered like its ROCm.
+    rocminfo = os.path.join(root, "usr/bin/rocminfo")
+    if not version and os.path.exists(rocminfo) and not os.path.islink(rocminfo):
         version = _from_dpkg(root) or _from_rpm(root)
     # Without a package's epoch, or a build number.
     release = re.match(r"(?:[0-9]+:)?([0-9]+(?:\.[0-9]+)+)", version) if version else None

@@ -14,8 +14,7 @@ _TEMPERATURE_LIMITS = {"critical": "crit", "emergency": "emergency"}
 _CLOCKS = {"sclk": "freq1_input", "mclk": "freq2_input"}
 _SEVERITIES = {"ce": "correctable", "ue": "uncorrectable", "de": "deferred"}
 _PAGE_STATUSES = {"R": "reserved", "P": "pending", "F": "failed"}
-_THROTTLE_MASKS = {"power": 0xFFFF, "current": 0xFFFF << 16, "thermal": 0xFFFF << 32}
-_THROTTLE_MASKS["other"] = 0xFFFF << 48
+_THROTTLE_SHIFTS = {"power": 0, "current": 16, "thermal": 32, "other": 48}  # 16 bits each
 _COUNTS_PER_JOULE = 2**16
 
 
@@ -97,8 +96,8 @@ def _add_throttling(card: Card, table: gpu_metrics.Table) -> None:
     for reason in gpu_metrics.RESIDENCIES:
         card.add(metrics.THROTTLED_TICKS, _first(table, reason), reason)
     if (reasons := _first(table, "throttle_reasons")) is not None:
-        for reason, mask in _THROTTLE_MASKS.items():
-            card.add(metrics.THROTTLED, bool(reasons & mask), reason)
+        for reason, shift in _THROTTLE_SHIFTS.items():
+            card.add(metrics.THROTTLED, bool(reasons >> shift & 0xFFFF), reason)
     elif (status := _first(table, "throttle_status")) is not None:
         card.add(metrics.THROTTLED, bool(status), "other")  # Its bits differ from chip to chip.
 
@@ -132,8 +131,10 @@ def _speed_in_tenths(card: Card, file: str) -> int | None:
 
 def _read_ecc(card: Card) -> None:
     files = sorted(sysfs.list_names(f"{card.path}/ras"))
-    blocks = {file[:-10]: file for file in files if file.endswith("_err_count")}
-    blocks |= {file[4:]: file for file in files if file.startswith("aca_")}
+    blocks = {
+        file.removesuffix("_err_count"): file for file in files if file.endswith("_err_count")
+    }
+    blocks |= {file.removeprefix("aca_"): file for file in files if file.startswith("aca_")}
     for block, file in blocks.items():
         counts = dict(line.partition(": ")[::2] for line in card.text(f"ras/{file}").splitlines())
         for key, severity in _SEVERITIES.items():

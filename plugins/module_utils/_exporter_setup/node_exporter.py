@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import pwd
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,8 +18,7 @@ PUPPET_FOLDER = "/var/lib/prometheus/node.d"
 
 _DEBIAN_PROGRAM = "/usr/bin/prometheus-node-exporter"
 _PROCESS_NAMES = ("node_exporter", "node-exporter", "prometheus-node")  # cut to 15 characters
-_FLAG = re.compile(r"--collector\.textfile\.directory[= ][\"']?(/[^\s\"']*)")
-_PEOPLE = range(1000, 60000)
+_FLAG = re.compile(r"--collector\.textfile\.directory[= ](\S*)")
 
 
 def textfile_folders(root: str = "/") -> list[str]:
@@ -32,7 +32,7 @@ def textfile_folders(root: str = "/") -> list[str]:
     ]
     if not running and os.path.exists(f"{root}{_DEBIAN_PROGRAM}"):
         settings = read_file(f"{root}/etc/default/prometheus-node-exporter") or ""
-        arguments = re.sub(r"(?m)^\s*#.*", "", settings)
+        arguments = re.sub(r"(?m)^\s*#.*|^ARGS=|[\"']", "", settings)
         folders = _folders_in(f"{_DEBIAN_PROGRAM} {arguments}")
     return [
         os.path.normpath(folder)
@@ -46,9 +46,16 @@ def _processes(proc: Path) -> Iterator[tuple[Path, str]]:
         if sysfs.read_text(f"{proc}/{pid}/comm") in _PROCESS_NAMES:
             with suppress(OSError):
                 # Anyone can give a process that name, and must not choose where root writes.
-                if (proc / pid).stat().st_uid not in _PEOPLE:
+                if not _is_person((proc / pid).stat().st_uid):
                     command = sysfs.read_text(f"{proc}/{pid}/cmdline") or ""
                     yield proc / pid, command.replace("\0", " ")
+
+
+def _is_person(uid: int) -> bool:
+    try:
+        return uid >= 1000 and not pwd.getpwuid(uid).pw_shell.endswith(("nologin", "false"))
+    except KeyError:
+        return False  # a container's own account
 
 
 def _folders_in(command: str) -> list[str]:
@@ -56,7 +63,8 @@ def _folders_in(command: str) -> list[str]:
     by_default = "--collector.disable-defaults" not in words
     if "--no-collector.textfile" in words or not (by_default or "--collector.textfile" in words):
         return []
-    return _FLAG.findall(command) or ([DEBIAN_FOLDER] if _DEBIAN_PROGRAM in words[:1] else [])
+    default = [DEBIAN_FOLDER] if _DEBIAN_PROGRAM in words[:1] else []
+    return [folder for folder in _FLAG.findall(command) or default if os.path.isabs(folder)]
 
 
 def _on_host(folder: str, process: Path) -> list[str]:

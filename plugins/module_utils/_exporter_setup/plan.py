@@ -58,7 +58,7 @@ def make_plan(settings: Settings) -> Plan:
     ]
     if settings.mode == "off":
         wanted = []
-        plan.remove = _existing([program.PATH, program.LIBRARY])
+        plan.remove = _existing([program.PATH, program.LIBRARY, units.LOCKS])
     else:
         wanted = _plan_deployment(plan, settings, old_outfiles, states)
 

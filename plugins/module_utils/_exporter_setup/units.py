@@ -13,6 +13,7 @@ TIMER = "prometheus_amd_rocm_stats.timer"
 JOB = "prometheus_amd_rocm_stats.service"
 SERVER = "prometheus_amd_rocm_stats_http.service"
 NAMES = (TIMER, JOB, SERVER)
+LOCKS = "/run/prometheus_amd_rocm_stats"
 
 _HEADER = "# Managed by Ansible: gpufleet.node.rocm_exporter\n"
 
@@ -45,7 +46,6 @@ Group={gid}
 RuntimeDirectory=prometheus_amd_rocm_stats
 RuntimeDirectoryMode=0700
 RuntimeDirectoryPreserve=yes
-Environment=GPUFLEET_LOCK_FOLDER=%t/prometheus_amd_rocm_stats
 IPAddressDeny=any
 RestrictAddressFamilies=AF_UNIX
 {sandbox}"""
