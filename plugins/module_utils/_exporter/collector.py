@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable
 from functools import partial
 
 from .._hardware import classify, pci, scan, sysfs
@@ -26,36 +27,25 @@ class Collector:
         start = time.monotonic()
         gpus, errors = self._detect()
         devices = os.path.join(self._sysroot, "sys/bus/pci/devices")
-        cards = {
-            address: Card(f"card{index}", f"{devices}/{address}")
-            for index, address in enumerate(gpus)
+        cards = {at: Card(f"card{index}", f"{devices}/{at}") for index, at in enumerate(gpus)}
+        jobs: dict[str, Callable[[], str | None]] = {
+            address: partial(_read_card, card, gpus[address]) for address, card in cards.items()
         }
-        states: dict[str, str] = {}
-
-        def read(address: str) -> None:
-            states[address] = _read_card(cards[address], gpus[address])
-
-        jobs = {address: partial(read, address) for address in cards}
         # /opt/rocm can be on a file server, and hang like a GPU.
-        versions: list[str | None] = []
-        roots = dict.fromkeys((self._sysroot, "/"))
-        finished = self._readers.run(
-            {**jobs, "rocm": lambda: versions.extend(map(rocm.installed_version, roots))}
-        )
+        answers = self._readers.run({**jobs, "rocm": self._rocm_version})
+
         samples: list[metrics.Sample] = [(metrics.GPUS, (), len(cards))]
         for address, card in cards.items():
-            state = states[address] if address in finished else "unresponsive"
-            if state == "unresponsive":
-                card.fail(
-                    card.last_file, "no answer" if card.last_file else "a read is still stuck"
-                )
+            if address not in answers:
+                card.fail(card.last_file, "no answer" if card.last_file else "still stuck")
+            state = answers.get(address, "unresponsive")
             samples.append(_info(card, address, gpus[address]))
             samples += [(metrics.STATE, (card.name, name), name == state) for name in STATES]
             samples += card.samples
             errors += card.errors
-        if "rocm" not in finished:
+        if "rocm" not in answers:
             errors.append("the ROCm version could not be read in time")
-        elif version := next(filter(None, versions), None):
+        elif version := answers["rocm"]:
             samples.append((metrics.ROCM, (version,), 1))
         samples += [
             (metrics.ERRORS, (), len(errors)),
@@ -64,11 +54,14 @@ class Collector:
         ]
         return samples, errors
 
+    def _rocm_version(self) -> str | None:
+        roots = dict.fromkeys((self._sysroot, "/"))
+        return next(filter(None, map(rocm.installed_version, roots)), None)
+
     def _detect(self) -> tuple[dict[str, scan.Gpu | None], list[str]]:
         """The AMD GPUs by address, in PCI order."""
-        found: list[scan.Gpu] = []
-        if self._readers.run({"scan": lambda: found.extend(scan.scan(self._sysroot).devices)}):
-            return {gpu.address: gpu for gpu in found if gpu.vendor == "amd"}, []
+        if found := self._readers.run({"scan": partial(scan.scan, self._sysroot)}):
+            return {gpu.address: gpu for gpu in found["scan"].devices if gpu.vendor == "amd"}, []
         # The driver holds the scan up. The bus answers without it, though with addresses only.
         addresses = (
             str(device.address)

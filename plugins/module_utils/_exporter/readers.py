@@ -7,6 +7,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+_Answer = TypeVar("_Answer")
 
 # Jobs that are this quick run one after another, which costs less than sharing the interpreter.
 _HEAD_START = 0.02
@@ -22,16 +25,16 @@ class Readers:
         self._timeout, self._lock_folder = timeout, lock_folder
         self._threads: dict[str, threading.Thread] = {}
 
-    def run(self, jobs: Mapping[str, Callable[[], None]]) -> set[str]:
-        """Return the names of the jobs that finished in time. What a job raises is raised here."""
-        outcomes: dict[str, Exception | None] = {}
+    def run(self, jobs: Mapping[str, Callable[[], _Answer]]) -> dict[str, _Answer]:
+        """The answers of the jobs that finished in time. What a job raises is raised here."""
+        answers: dict[str, _Answer] = {}
+        errors: list[Exception] = []
 
         def work(name: str, lock: int | None) -> None:
             try:
-                jobs[name]()
-                outcomes[name] = None
+                answers[name] = jobs[name]()
             except Exception as error:
-                outcomes[name] = error
+                errors.append(error)
             finally:
                 if lock is not None:
                     os.close(lock)
@@ -51,10 +54,9 @@ class Readers:
             thread.join(_HEAD_START)
         for thread, deadline in started:
             thread.join(max(0, deadline - time.monotonic()))
-        finished = dict(outcomes)
-        for error in filter(None, finished.values()):
-            raise error
-        return set(finished)
+        if errors:
+            raise errors[0]
+        return dict(answers)  # A copy, which a late answer cannot alter.
 
     def _lock(self, name: str) -> int | None:
         if self._lock_folder is None:

@@ -33,6 +33,7 @@ class Plan:
     package_manager: str | None = None
     packages: list[str] = field(default_factory=list)
     stop: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
     remove: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     library: bool = False
@@ -69,6 +70,7 @@ def make_plan(settings: Settings) -> Plan:
     plan.files = [file._asdict() for file in wanted if has_drifted(file)]
     # Everything is stopped for any change, so that a run that is cut short shows in the next.
     plan.stop = [name for name in units.NAMES if name in map(os.path.basename, unit_files)]
+    plan.failed = [name for name, state in states.items() if state == "failed"]
     plan.reasons += [
         *(f"{name} is not installed" for name in plan.packages),
         *(f"{path} is missing" for path in plan.folders),
@@ -79,7 +81,7 @@ def make_plan(settings: Settings) -> Plan:
 
 
 def _plan_deployment(
-    plan: Plan, settings: Settings, old_outfiles: list[str], states: dict[str, dict[str, str]]
+    plan: Plan, settings: Settings, old_outfiles: list[str], states: dict[str, str]
 ) -> list[ManagedFile]:
     plan.package_manager = supported_platform().manager
     if not has("systemctl"):
@@ -101,7 +103,7 @@ def _plan_deployment(
 
     if settings.mode == "http":
         plan.enable, plan.service, plan.url = [units.SERVER], units.SERVER, settings.url
-        _check_address(settings, states.get(units.SERVER, {}))
+        _check_address(settings, serving=states.get(units.SERVER) == "active")
         wanted = units.http_units(settings.listen, settings.sysroot)
     else:
         plan.enable, plan.service = [units.TIMER], units.JOB
@@ -148,10 +150,10 @@ def _plan_textfile(plan: Plan, settings: Settings, old_outfiles: list[str]) -> l
     return units.textfile_units(outfile, owner, settings.sysroot)
 
 
-def _check_address(settings: Settings, server: dict[str, str]) -> None:
+def _check_address(settings: Settings, *, serving: bool) -> None:
     """Refuse an address that the exporter could not bind."""
     unit = read_file(f"{units.FOLDER}/{units.SERVER}") or ""
-    holds_port = server.get("ActiveState") == "active" and re.search(rf":{settings.port}\s", unit)
+    holds_port = serving and re.search(rf":{settings.port}\s", unit)
     try:
         with socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -164,23 +166,19 @@ def _check_address(settings: Settings, server: dict[str, str]) -> None:
             ) from error
 
 
-def _unit_states() -> dict[str, dict[str, str]]:
-    output = run("systemctl", "show", "--property=ActiveState", *units.NAMES)
-    return {
-        name: dict(line.partition("=")[::2] for line in block.splitlines())
-        for name, block in zip(units.NAMES, output.split("\n\n"))
-    }
+def _unit_states() -> dict[str, str]:
+    output = run("systemctl", "show", "--property=ActiveState", "--value", *units.NAMES)
+    return dict(zip(units.NAMES, output.split()))
 
 
-def _unit_faults(name: str, states: dict[str, dict[str, str]]) -> list[str]:
+def _unit_faults(name: str, states: dict[str, str]) -> list[str]:
     target = "timers" if name == units.TIMER else "multi-user"
-    faults = {
-        f"{name} is not enabled": not os.path.exists(
-            f"{units.FOLDER}/{target}.target.wants/{name}"
-        ),
-        f"{name} is not running": name in states and states[name]["ActiveState"] != "active",
-    }
-    return [fault for fault, found in faults.items() if found]
+    faults = []
+    if not os.path.exists(f"{units.FOLDER}/{target}.target.wants/{name}"):
+        faults.append(f"{name} is not enabled")
+    if states.get(name, "active") != "active":
+        faults.append(f"{name} is not running")
+    return faults
 
 
 def _is_leftover(path: str, outfile: str | None) -> bool:

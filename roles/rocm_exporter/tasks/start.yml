@@ -1,4 +1,11 @@
 ---
+# A failed unit would stay listed after its removal. No builtin module clears that.
+- name: Forget earlier failures
+  ansible.builtin.command:
+    argv: "{{ ['systemctl', 'reset-failed'] + __rocm_exporter_plan.failed }}"
+  changed_when: true
+  when: __rocm_exporter_plan.failed | length > 0
+
 - name: Reload systemd
   ansible.builtin.systemd_service:
     daemon_reload: true
