@@ -65,6 +65,14 @@ DURATION = Metric("amd_rocm_exporter_duration_seconds", (), "How long this colle
 COLLECTED = Metric("amd_rocm_exporter_timestamp_seconds", (), "When this collection ended.")
 
 
+class _Snapshot:
+    def __init__(self, families: Iterable[Any]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Any]:
+        return self._families
+
+
 def render(samples: Iterable[Sample]) -> bytes:
     """Prometheus's text format."""
     # Imported late: the role loads this package on hosts that do not have the client yet.
@@ -83,10 +91,6 @@ def render(samples: Iterable[Sample]) -> bytes:
             families[name] = kind(name, text, labels=labels)
         families[name].add_metric(values, reading)
 
-    class Snapshot:
-        def collect(self) -> Iterable[Any]:
-            return families.values()
-
     registry = CollectorRegistry()
-    registry.register(Snapshot())
+    registry.register(_Snapshot(families.values()))
     return generate_latest(registry)
