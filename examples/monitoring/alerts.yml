@@ -1,0 +1,89 @@
+---
+# Prometheus alert rules for prometheus-amd-rocm-stats. List this file under rule_files.
+groups:
+  - name: amd-gpu
+    rules:
+      - alert: AmdGpuLost
+        expr: amd_rocm_gpus < max_over_time(amd_rocm_gpus[1d])
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A GPU has left the PCI bus of {{ $labels.instance }}. Drain it and read dmesg.
+
+      - alert: AmdGpuUnusable
+        expr: max without (state) (amd_rocm_gpu_state{state=~"no_driver|resetting|unresponsive"}) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} has no driver, is in reset or hangs."
+
+      # The driver keeps the count, so this fires until the driver is loaded again.
+      - alert: AmdGpuUncorrectableErrors
+        expr: sum without (severity) (amd_rocm_gpu_ecc_errors_total{severity="uncorrectable"}) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} lost data in {{ $labels.block }}."
+
+      # A GPU throttles to stay just under its limit.
+      - alert: AmdGpuOverTemperature
+        expr: >-
+          amd_rocm_gpu_temperature_celsius
+          >= ignoring (limit) (amd_rocm_gpu_temperature_limit_celsius{limit="critical"} - 3)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} is at {{ $value }} C. Check the cooling."
+
+      # Only under load, as an idle link slows down to save power. Speed is compared with the
+      # link's own best, as many slots are a generation behind their GPU.
+      - alert: AmdGpuPcieLinkDegraded
+        expr: >-
+          (
+            amd_rocm_gpu_pcie_lanes < amd_rocm_gpu_pcie_max_lanes
+            or amd_rocm_gpu_pcie_transfers_per_second
+              < max_over_time(amd_rocm_gpu_pcie_transfers_per_second[1d])
+          )
+          and amd_rocm_gpu_usage_percent > 50
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} has a narrow or slow PCIe link."
+
+      # A link that was never up is not wired.
+      - alert: AmdGpuXgmiLinkDown
+        expr: amd_rocm_gpu_xgmi_link_up < max_over_time(amd_rocm_gpu_xgmi_link_up[1d])
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} lost XGMI link {{ $labels.link }}."
+
+      # node_exporter serves an old file for ever, and a stopped server gives no sample at all.
+      - alert: AmdGpuMetricsStale
+        expr: time() - max_over_time(amd_rocm_exporter_timestamp_seconds[1d]) > 300
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} gives no fresh GPU metrics. Check the exporter's unit."
+
+      - alert: AmdGpuReadErrors
+        expr: amd_rocm_exporter_errors > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: GPU sensors of {{ $labels.instance }} cannot be read. The journal names them.
+
+      - alert: AmdRocmVersionsMixed
+        expr: count by (job) (count by (job, version) (amd_rocm_version_info)) > 1
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: The hosts of job {{ $labels.job }} run {{ $value }} ROCm versions.
