@@ -2,9 +2,11 @@
 
 Our time is that of a whole ansible-playbook process that runs the step over an inventory of
 8 x MI300X hosts. It leaves out detection, which is per host and which kubectl would need too.
+CPU is what Ansible, the API server and etcd use together; other load on the machine moves it less.
 """
 
 import json
+import os
 import sys
 import tempfile
 import time
@@ -48,28 +50,33 @@ def measure(folder, size):
             for name in some:
                 plane.kubectl("label", "--overwrite", "node", name, *pairs, kubeconfig=kubeconfig)
 
+        def cpu_seconds():
+            return plane.cpu_seconds() + os.times().children_user + os.times().children_system
+
         def step():
             plane.requests()
+            before = cpu_seconds()
             seconds = timed(lambda: play(hosts, playbook=playbook))
-            return seconds, Counter(verb for verb, path in plane.requests() if NODES in path)
+            cpu = cpu_seconds() - before
+            return seconds, cpu, Counter(verb for verb, path in plane.requests() if NODES in path)
 
         plane.kubectl("get", "node", names[0], kubeconfig=kubeconfig)  # fills its discovery cache
         # Half before and half after, so that a change in the machine's load hits both sides.
         theirs = timed(lambda: kubectl(sample[::2]))
-        ours, sent = step()
+        ours, cpu, sent = step()
         theirs += timed(lambda: kubectl(sample[1::2]))
-        rerun, resent = step()
+        rerun, _cpu, resent = step()
         stored = plane.call("GET", NODES)["items"]
     if not all(item["metadata"]["labels"].items() >= labels.items() for item in stored):
         sys.exit("Some Nodes were not labelled, so the times mean nothing.")
     theirs, ours, rerun = theirs / KUBECTL_SAMPLE, ours / size, rerun / size
-    times = (f"{seconds * 1000:.1f} ms" for seconds in (theirs, ours, rerun))
+    times = (f"{seconds * 1000:.1f} ms" for seconds in (theirs, ours, cpu / size, rerun))
     return size, *times, f"{theirs / ours:.1f}", sent["list"], sent["patch"], resent["patch"]
 
 
 def main(sizes):
-    print("| Nodes | kubectl | Ours | Our rerun | Speed-up | Pages | Writes | Rerun's writes |")
-    print("| --- " * 8 + "|")
+    print("| Nodes | kubectl | Ours | CPU | Rerun | Speed-up | Pages | Writes | Rerun's writes |")
+    print("| --- " * 9 + "|")
     for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
             print("|", " | ".join(map(str, measure(Path(folder), size))), "|", flush=True)

@@ -4,6 +4,7 @@ import base64
 import fcntl
 import http.client
 import json
+import os
 import secrets
 import shutil
 import socket
@@ -148,6 +149,11 @@ class ControlPlane:
             return self.send("GET", path)[0] == 200
         except OSError:
             return False
+
+    def cpu_seconds(self):
+        stats = (Path(f"/proc/{process.pid}/stat").read_text() for process in self._processes)
+        ticks = sum(int(field) for stat in stats for field in stat.split()[13:15])
+        return ticks / os.sysconf("SC_CLK_TCK")
 
     def kubeconfig(self, user="operator", *, token=None, server=None):
         authority = base64.b64encode(self.certificate.read_bytes()).decode()
