@@ -159,6 +159,24 @@ def test_the_role_can_be_skipped_on_the_first_host(plane, inventory, tmp_path, k
     assert (plane.labels("cpu").get("vendor"), plane.labels("h100")["vendor"]) == (None, "nvidia")
 
 
+def test_site_labels_nodes_and_puts_the_trouble_in_its_table(plane, inventory):
+    """No host has an AMD GPU, so site.yml changes nothing on this machine."""
+    plane.add_nodes("cpu", "h100")
+    hosts = inventory(
+        *("cpu", "h100", "gaudi"),
+        ansible_become=False,
+        gpu_kubernetes_kubeconfig=plane.kubeconfig(),
+        gpu_kubernetes_nvidia_plugin=False,
+    )
+
+    result = run(hosts, "--tags", "gpu_kubernetes", playbook="site.yml", fails=True)
+    table = result.text.split("Show the fleet")[1]
+
+    assert [plane.labels(name)["vendor"] for name in ("cpu", "h100")] == ["cpu", "nvidia"]
+    assert "gaudi matches no Node" in table
+    assert "No device plugin runs here" in table
+
+
 def test_the_folder_holds_what_would_be_applied(plane, inventory, tmp_path):
     plane.add_nodes("mi300x", "h100")
     options = {"gpu_kubernetes_pull_secrets": ["login"], "gpu_kubernetes_registry": "mirror.test"}
