@@ -1,0 +1,83 @@
+"""What a host needs before it can run Slurm, and which of its daemons are behind their files."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+
+from .._commands import attempt
+from .._errors import GpuError
+from .._hardware import sysfs
+from .._platform import Platform
+from . import syntax
+from .cluster import SLURM_CONF
+
+GRES_CONF = "/etc/slurm/gres.conf"
+CGROUP_CONF = "/etc/slurm/cgroup.conf"
+MUNGE_KEY = "/etc/munge/munge.key"
+
+_PACKAGES = {
+    "apt": {
+        "munge": "munge",
+        "client": "slurm-client",
+        "slurmctld": "slurmctld",
+        "slurmd": "slurmd",
+    },
+    "dnf": {
+        "munge": "munge",
+        "client": "slurm",
+        "slurmctld": "slurm-slurmctld",
+        "slurmd": "slurm-slurmd",
+    },
+}
+_READS = {
+    "munge": (MUNGE_KEY,),
+    "slurmctld": (SLURM_CONF,),
+    "slurmd": (SLURM_CONF, GRES_CONF, CGROUP_CONF),
+}
+
+
+def packages(platform: Platform, units: Iterable[str]) -> list[str]:
+    if platform.distribution == "debian" and platform.major < 12:
+        raise GpuError(
+            f"The Slurm of {platform} is too old to tell AMD GPUs from NVIDIA's, which takes "
+            "21.08. Upgrade the host, or leave it out of the cluster."
+        )
+    return [_PACKAGES[platform.manager][part] for part in ("client", *units)]
+
+
+def cgroup_conf(cgroups: bool, settings: Mapping[str, object]) -> str:
+    defaults = {"ConstrainCores": cgroups, "ConstrainDevices": cgroups}
+    return syntax.HEADER + syntax.lines(syntax.merge(defaults, settings, "slurm_cgroup_settings"))
+
+
+def check_cgroups(platform: Platform, mount: str = "/sys/fs/cgroup") -> None:
+    """Without this, the node would show as idle and then fail every job."""
+    unified = sysfs.read_text(f"{mount}/cgroup.controllers")
+    if unified is None:
+        usable = all(os.access(f"{mount}/{name}", os.W_OK) for name in ("cpuset", "devices"))
+    elif platform.distribution == "ubuntu" and platform.major < 23:
+        raise GpuError(
+            f"The Slurm of {platform} cannot use cgroup v2. Boot the host with "
+            "systemd.unified_cgroup_hierarchy=0, or set slurm_cgroups: false."
+        )
+    else:
+        usable = "cpuset" in unified.split() and os.access(mount, os.W_OK)
+    if not usable:
+        raise GpuError(
+            f"Slurm cannot confine jobs here: the controllers in {mount} are missing or "
+            "read-only, as in a container. Set slurm_cgroups: false to run jobs unconfined."
+        )
+
+
+def is_stale(unit: str) -> bool:
+    """Whether it started before its files last changed, as after a run that was cut short."""
+    shown = attempt(
+        "systemctl", "show", "--value", "--property=ExecMainStartTimestampMonotonic", unit
+    )
+    microseconds = sysfs.parse_int(shown.stdout.strip())
+    if not microseconds:
+        return False
+    started = time.time() - (time.clock_gettime(time.CLOCK_MONOTONIC) - microseconds / 1e6)
+    return any(os.path.getmtime(path) > started for path in _READS[unit] if os.path.exists(path))

@@ -1,0 +1,65 @@
+"""Refuse the changes that would make Slurm abort running jobs."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Sequence
+
+from .._commands import attempt
+from .._errors import GpuError
+from .._hardware import sysfs
+
+_UNFINISHED = "pending,running,suspended,stopped,configuring,completing"
+
+
+def gpus_differ(old_gres_conf: str, new_gres_conf: str) -> bool:
+    def entries(text: str) -> list[str]:
+        return sorted(filter(None, (line.partition("#")[0].strip() for line in text.splitlines())))
+
+    return entries(old_gres_conf) != entries(new_gres_conf)
+
+
+def check_no_jobs_here(name: str) -> None:
+    # The processes answer when the controller does not; only squeue knows of an idle allocation.
+    if jobs := sorted({*_local_jobs(), *(_squeue(f"--nodelist={name}") or [])}):
+        raise GpuError(
+            f"The GPUs of {name} differ from its gres.conf, and changing that would abort its "
+            f"jobs ({', '.join(jobs)}). {_drain_first(f'NodeName={name}')}"
+        )
+
+
+def check_no_jobs_on_removed(nodes: Sequence[str], partitions: Sequence[str]) -> None:
+    removed = (
+        (",".join(nodes), "--nodelist", "NodeName"),
+        (",".join(partitions), "--partition", "PartitionName"),
+    )
+    for names, option, key in removed:
+        jobs = _squeue(f"{option}={names}") if names else []
+        if jobs is None:
+            raise GpuError(
+                f"slurmctld does not say whether {names} has jobs. Keep it in slurm_partitions "
+                "until slurmctld answers again."
+            )
+        if jobs:
+            raise GpuError(
+                f"Taking {names} out of slurm_partitions would kill jobs ({', '.join(jobs)}). "
+                + _drain_first(f"{key}={names}")
+            )
+
+
+def _drain_first(what: str) -> str:
+    reason = " Reason=maintenance" if what.startswith("NodeName") else ""
+    return f"Run `scontrol update {what} State=DRAIN{reason}`, let them end, then run again."
+
+
+def _squeue(selection: str) -> list[str] | None:
+    argv = ("squeue", "--all", "--noheader", "--format=%A", f"--states={_UNFINISHED}", selection)
+    result = attempt(*argv, timeout=60)
+    return None if result.rc else result.stdout.split()
+
+
+def _local_jobs() -> list[str]:
+    titles = (sysfs.read_bytes(path) or b"" for path in glob.glob("/proc/[0-9]*/cmdline"))
+    steps = (re.match(rb"slurmstepd: \[([0-9]+)\.", title) for title in titles)
+    return [step[1].decode() for step in steps if step]

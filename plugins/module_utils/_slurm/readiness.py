@@ -1,0 +1,50 @@
+"""Ask the controller, from this host, whether it hears the host and accepts its node."""
+
+from __future__ import annotations
+
+import time
+
+from .._commands import attempt
+from .._errors import GpuError
+
+_WORKING = ("idle", "mixed", "allocated", "completing", "planned")
+_NOT_JOINED = ("unknown", "inval")
+
+
+def wait_until_joined(node: str | None, timeout: float) -> str | None:
+    """Return a warning if the node has joined but takes no jobs."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return _ask(node)
+        except GpuError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
+def judge(node: str, sinfo_line: str) -> str | None:
+    state, _space, reason = sinfo_line.strip().partition(" ")
+    # sinfo marks a node that does not respond with a star.
+    if not state or "*" in state or state.startswith(_NOT_JOINED):
+        raise GpuError(
+            f"{node} has not joined the cluster: its state is {state or 'not listed'} (reason: "
+            f"{reason or 'none'}). Read `journalctl -u slurmd` and /var/log/slurm/slurmd.log there."
+        )
+    if state.startswith(_WORKING):
+        return None
+    return (
+        f"{node} is {state} ({reason}) and takes no new jobs. When it is fit for them, run "
+        f"`scontrol update NodeName={node} State=RESUME`."
+    )
+
+
+def _ask(node: str | None) -> str | None:
+    selection = ("--Node", f"--nodes={node}") if node else ()
+    result = attempt("sinfo", "--all", "--noheader", "--format=%T %E", *selection, timeout=60)
+    if result.rc:
+        raise GpuError(
+            "This host gets no answer from slurmctld. Check that it runs, that its host's name "
+            f"resolves here, that its port is open and that the clocks agree.\n{result.tail}"
+        )
+    return judge(node, result.stdout.partition("\n")[0]) if node else None

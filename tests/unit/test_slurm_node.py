@@ -1,0 +1,105 @@
+"""What a host reports about itself, and what it is refused for."""
+
+import subprocess
+
+import pytest
+
+from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._slurm import (
+    host,
+    jobs,
+    node,
+    readiness,
+)
+from rig.machines import write
+
+DEBIAN = Platform("debian", "13")
+
+
+def server(root, cores, kib=1024**3):
+    """`cores` has each core's socket and its threads."""
+    for socket, threads in cores:
+        for thread in threads:
+            topology = root / f"sys/devices/system/cpu/cpu{thread}/topology"
+            write(topology / "physical_package_id", socket)
+            write(topology / "thread_siblings_list", ",".join(map(str, threads)))
+    write(root / "sys/devices/system/cpu/cpu99/online", 0)
+    write(root / "proc/meminfo", f"MemTotal:  {kib} kB\nMemFree: 1 kB")
+    return str(root)
+
+
+def test_a_node_line_has_the_topology_less_memory_than_there_is_and_the_gpus(tmp_path):
+    root = server(tmp_path, [(core // 3, (core, core + 6)) for core in range(6)])
+
+    assert node.node_line("n1", "gpu:mi210:2", {"NodeHostname": "h"}, root) == (
+        "NodeName=n1 NodeHostname=h CPUs=12 Sockets=2 CoresPerSocket=3 ThreadsPerCore=2 "
+        "RealMemory=996096 Gres=gpu:mi210:2"
+    )
+
+
+def test_unlike_cores_give_only_a_count(tmp_path):
+    root = server(tmp_path, [(0, (0, 1)), (0, (2,))])
+
+    assert node.node_line("n1", None, {"realmemory": 5}, root).split()[2:] == [
+        "CPUs=3",
+        "RealMemory=5",
+    ]
+
+
+def test_gres_cannot_be_set_apart_from_gres_conf(tmp_path):
+    with pytest.raises(GpuError, match="sets Gres"):
+        node.node_line("n1", None, {"Gres": "gpu:9"}, server(tmp_path, [(0, (0,))]))
+
+
+def test_a_node_that_the_controller_cannot_call_is_refused():
+    node.check_addresses_resolve({"n1": "NodeName=n1 NodeHostname=a..b NodeAddr=127.0.0.1"})
+    with pytest.raises(GpuError, match=r"cannot resolve a\.\.b"):
+        node.check_addresses_resolve({"n1": "NodeName=n1 NodeHostname=a..b"})
+
+
+def test_devices_are_confined_by_cgroup():
+    assert host.cgroup_conf(True, {"ConstrainRAMSpace": True}).splitlines()[1:] == [
+        "ConstrainCores=yes",
+        "ConstrainDevices=yes",
+        "ConstrainRAMSpace=yes",
+    ]
+
+
+def test_confinement_is_refused_where_it_cannot_work(tmp_path):
+    with pytest.raises(GpuError, match="slurm_cgroups: false"):
+        host.check_cgroups(DEBIAN, str(tmp_path))
+    write(tmp_path / "cgroup.controllers", "cpuset cpu memory")
+    host.check_cgroups(DEBIAN, str(tmp_path))
+    with pytest.raises(GpuError, match="cannot use cgroup v2"):
+        host.check_cgroups(Platform("ubuntu", "22.04"), str(tmp_path))
+
+
+def test_a_slurm_without_amd_gpu_env_is_refused():
+    with pytest.raises(GpuError, match="too old"):
+        host.packages(Platform("debian", "11"), ["munge"])
+
+
+def test_only_the_entries_of_gres_conf_count_as_a_change():
+    assert not jobs.gpus_differ("# old\nA\nB # second\n", "# new\nB\nA\n")
+    assert jobs.gpus_differ("A\nB\n", "A\n")
+
+
+def test_a_job_is_found_by_its_process_when_no_controller_answers(monkeypatch):
+    monkeypatch.setattr(jobs, "_squeue", lambda selection: None)
+    with subprocess.Popen(["slurmstepd: [4711.batch]"], executable="cat", stdin=subprocess.PIPE):
+        with pytest.raises(GpuError, match=r"4711.*NodeName=n1 State=DRAIN"):
+            jobs.check_no_jobs_here("n1")
+        with pytest.raises(GpuError, match="does not say"):
+            jobs.check_no_jobs_on_removed(["n1"], [])
+
+
+@pytest.mark.parametrize("line", ["", "idle* none", "unknown none", "inval Low RealMemory"])
+def test_a_node_that_has_not_joined_is_an_error(line):
+    with pytest.raises(GpuError, match="has not joined"):
+        readiness.judge("n1", line)
+
+
+def test_a_drained_node_is_a_warning():
+    assert readiness.judge("n1", "mixed none") is None
+    assert "n1 is drained (bad fan)" in readiness.judge("n1", "drained bad fan")
