@@ -1,0 +1,29 @@
+---
+- name: Show what a real run would build
+  ansible.builtin.debug:
+    msg: Would build {{ __spack_plan.unbuilt | join(', ') }}
+  changed_when: true
+  when: ansible_check_mode
+
+- name: Build under systemd, where a lost connection does not reach
+  when: not ansible_check_mode
+  block:
+    - name: Load the build's unit
+      ansible.builtin.systemd_service:
+        daemon_reload: true
+
+    # systemctl waits for a build that is already under way. The systemd module would not.
+    - name: Build, with the log in /var/log/spack.log  # noqa: command-instead-of-module
+      ansible.builtin.command: systemctl start spack-build.service
+      async: 604800
+      poll: 5
+      changed_when: true
+  rescue:
+    - name: Read the end of the log
+      ansible.builtin.command: tail --lines=40 /var/log/spack.log
+      changed_when: false
+      register: __spack_log
+
+    - name: Show why the build failed
+      ansible.builtin.fail:
+        msg: "{{ ['The build did not finish. /var/log/spack.log ends:'] + __spack_log.stdout_lines }}"
