@@ -1,0 +1,3 @@
+---
+scenario:
+  test_sequence: [destroy, create, check, prepare, converge, idempotence, verify, destroy]
