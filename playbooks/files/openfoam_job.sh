@@ -1,4 +1,4 @@
-#!/bin/bash
+#!/usr/bin/env bash
 # Solve a simpleFoam case in the current folder, on all of the job's tasks.
 # Usage: sbatch --ntasks=N job.sh ITERATIONS [CASE [SPACK_ENVIRONMENT]]
 iterations=$1 case=${2:-} environment=${3:-}
@@ -32,6 +32,6 @@ END
 
 [ -d constant/polyMesh ] || blockMesh > log.blockMesh 2>&1
 decomposePar -force > log.decomposePar 2>&1
-# Inside a job, mpirun starts its ranks through Slurm, so it needs no SSH keys. Slurm counts each
-# hardware thread as a processor, and places the tasks itself.
+# Inside a job, mpirun starts its ranks through Slurm, so it needs no SSH keys.
+# Its own binding would refuse two tasks on the threads of one core.
 mpirun -np "$SLURM_NTASKS" --bind-to none simpleFoam -parallel > log.simpleFoam 2>&1

@@ -1,16 +1,9 @@
 # Copyright the gpufleet.node maintainers
 # SPDX-License-Identifier: Apache-2.0
+# ruff: noqa: E402
 """Slurm's gres.conf from the GPU facts."""
 
 from __future__ import annotations
-
-from collections.abc import Callable, Mapping
-from typing import Any
-
-from ansible.errors import AnsibleFilterError
-
-from ..module_utils._errors import GpuError
-from ..module_utils._slurm import gres
 
 DOCUMENTATION = r"""
 name: gres_conf
@@ -43,6 +36,14 @@ _value:
   type: str
   sample: Name=gpu Type=mi300x File=/dev/dri/renderD128 Flags=amd_gpu_env
 """
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+
+from ..module_utils._errors import GpuError
+from ..module_utils._slurm import gres
 
 
 def gres_conf(gpu: Mapping[str, Any]) -> str:

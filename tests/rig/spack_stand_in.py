@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """A stand-in for bin/spack, as no package registry has Spack. It builds nothing.
 
 It takes only the commands and options that the role uses, and keeps the files that the role reads.

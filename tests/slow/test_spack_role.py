@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("spack")
 SOURCES = r"""
 cd /srv
 mkdir -p spack/bin spack/share/spack packages/repos/spack_repo/builtin
-cat > spack/bin/spack
+{ echo '#!/usr/bin/python3'; cat; } > spack/bin/spack
 chmod 700 spack/bin/spack
 echo 'PATH=$SPACK_ROOT/bin:$PATH' > spack/share/spack/setup-env.sh
 touch packages/repos/spack_repo/builtin/repo.yaml

@@ -42,6 +42,8 @@ def run_playbook():
         inventories = ("-i", str(INVENTORY), "-i", str(fleet.connections(INVENTORY)))
         spack = os.environ.get("GPUFLEET_SPACK_VARS")
         extra = (*(("-e", f"@{spack}") if spack else ()), "-e", json.dumps(variables))
-        return play({}, *inventories, *extra, *args, playbook=f"gpufleet.node.{name}", fails=fails)
+        # Molecule forces colour, which would hide the recap's counts.
+        env, playbook = {"ANSIBLE_FORCE_COLOR": "0"}, f"gpufleet.node.{name}"
+        return play({}, *inventories, *extra, *args, playbook=playbook, fails=fails, env=env)
 
     return run

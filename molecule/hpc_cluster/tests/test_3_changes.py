@@ -1,4 +1,4 @@
-"""Reruns on a cluster in use. Each test leaves the cluster working for the next."""
+"""Reruns on a cluster in use. Those that leave slurm.conf changed come last."""
 
 import json
 import time
@@ -59,6 +59,43 @@ def test_a_rerun_changes_nothing_and_never_prints_the_key(run_playbook, head, gp
     assert job.finish() == "finished\n"
 
 
+def test_a_node_alone_is_repaired_from_the_controller(run_playbook, head, cpu1, as_user):
+    cpu1.check_output("head -c 128 /dev/urandom > /etc/munge/munge.key; systemctl restart munge")
+
+    run_playbook("hpc_cluster", "--limit=cpu1")
+
+    assert cpu1.file(SLURM_CONF).content == head.file(SLURM_CONF).content
+    assert as_user("srun --partition=low_cost hostname").stdout == "cpu1\n"
+
+
+@pytest.mark.parametrize(
+    ("args", "variables", "message"),
+    [
+        ([], {"hpc_cluster_shared_paths": ["/srv"]}, "/srv on cpu1, gpu1 is not the /srv of head"),
+        ([], {"slurm_settings": {"ClusterName": "rig", "Bogus": 1}}, "unrecognized key: Bogus"),
+        (["--limit=cpu1"], {"slurm_node_settings": {"Weight": 9}}, "head is not in this run"),
+        (
+            ["--limit=head"],
+            {"slurm_partitions": [{"name": "low_cost", "nodes": ["cpu1"]}]},
+            "Taking gpu1 out of slurm_partitions would kill jobs",
+        ),
+        (
+            ["--limit=head"],
+            {"slurm_partitions": [{"name": "wide", "nodes": ["cpu1", "gpu1"]}]},
+            "Taking compute,low_cost out of slurm_partitions would kill jobs",
+        ),
+    ],
+)
+def test_refusals_come_before_any_change(run_playbook, head, job, args, variables, message):
+    run = run_playbook(
+        "hpc_cluster", *args, fails=True, **{"hpc_cluster_shared_paths": [], **variables}
+    )
+
+    assert message in run.text
+    assert run.changed == 0
+    assert head.check_output("find /srv /home /sw -maxdepth 1 -name '.gpufleet-*'") == ""
+
+
 def test_a_change_restarts_in_order_and_keeps_an_unreachable_node(
     run_playbook, head, gpu1, job, tmp_path
 ):
@@ -102,40 +139,3 @@ def test_a_change_of_gpus_waits_until_the_node_is_drained(run_playbook, head, gp
     assert line_of(head, "cpu1") == line
     head.check_output("scontrol update NodeName=gpu1 State=RESUME")
     wait_for(head, "sinfo --noheader --partition=compute --format='%T %G'", "idle gpu:mi210:1")
-
-
-def test_a_node_alone_is_repaired_from_the_controller(run_playbook, head, cpu1, as_user):
-    cpu1.check_output("head -c 128 /dev/urandom > /etc/munge/munge.key; systemctl restart munge")
-
-    run_playbook("hpc_cluster", "--limit=cpu1")
-
-    assert cpu1.file(SLURM_CONF).content == head.file(SLURM_CONF).content
-    assert as_user("srun --partition=low_cost hostname").stdout == "cpu1\n"
-
-
-@pytest.mark.parametrize(
-    ("args", "variables", "message"),
-    [
-        ([], {"hpc_cluster_shared_paths": ["/srv"]}, "/srv on cpu1, gpu1 is not the /srv of head"),
-        ([], {"slurm_settings": {"ClusterName": "rig", "Bogus": 1}}, "unrecognized key: Bogus"),
-        (["--limit=cpu1"], {"slurm_node_settings": {"Weight": 9}}, "head is not in this run"),
-        (
-            ["--limit=head"],
-            {"slurm_partitions": [{"name": "low_cost", "nodes": ["cpu1"]}]},
-            "Taking gpu1 out of slurm_partitions would kill jobs",
-        ),
-        (
-            ["--limit=head"],
-            {"slurm_partitions": [{"name": "wide", "nodes": ["cpu1", "gpu1"]}]},
-            "Taking compute,low_cost out of slurm_partitions would kill jobs",
-        ),
-    ],
-)
-def test_refusals_come_before_any_change(run_playbook, head, job, args, variables, message):
-    run = run_playbook(
-        "hpc_cluster", *args, fails=True, **{"hpc_cluster_shared_paths": [], **variables}
-    )
-
-    assert message in run.text
-    assert run.changed == 0
-    assert head.check_output("find /srv /home /sw -maxdepth 1 -name '.gpufleet-*'") == ""
