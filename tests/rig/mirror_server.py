@@ -1,7 +1,7 @@
 """Serve the stand-in mirror on a test host's loopback. A URL's first folder can ask for a fault.
 
 /key-NAME/  serves keys/NAME as the signing key      /hang/      never answers for an index
-/private/   wants user "ops", password "s3cr t/@#"   /no-files/  has indexes and no packages
+/private/   wants user "ops", password "s3cr:t/@#"   /no-files/  has indexes and no packages
 """
 
 import base64
@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-LOGIN = "Basic " + base64.b64encode(b"ops:s3cr t/@#").decode()
+LOGIN = "Basic " + base64.b64encode(b"ops:s3cr:t/@#").decode()
 
 
 class Handler(SimpleHTTPRequestHandler):

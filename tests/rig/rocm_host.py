@@ -38,7 +38,9 @@ class RocmHost:
 
     def snapshot(self):
         files = f"find {_CONFIGURATION} -type f 2> /dev/null | sort | xargs sha256sum"
-        return self.packages(), self.sh(f"{files}; find /opt 2> /dev/null -printf '%p %l\\n' | sort")
+        return self.packages(), self.sh(
+            f"{files}; find /opt 2> /dev/null -printf '%p %l\\n' | sort"
+        )
 
     def manage(self, apt, dnf):
         """Run the host's package manager, as an administrator would."""

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from glob import glob
 from pathlib import Path
 
@@ -54,6 +55,8 @@ class Apt:
         self.ours = _only(stage + files.APT_SOURCES) if plan.repositories else None
         for folder in ("lists/partial", "cache/archives/partial"):
             os.makedirs(f"{stage}/{folder}")
+            with suppress(LookupError):  # apt would otherwise download as root
+                shutil.chown(f"{stage}/{folder}", "_apt")
         for folder in ("sources.list.d", "preferences.d", "auth.conf.d"):
             os.makedirs(f"{stage}/etc/apt/{folder}")
             for path in glob(f"/etc/apt/{folder}/*"):

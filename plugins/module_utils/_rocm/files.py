@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import quote
 
 from .._files import ManagedFile
 from .plan import Plan
@@ -94,7 +93,7 @@ def _apt_pin(plan: Plan) -> str:
 def _apt_login(plan: Plan) -> str:
     if not (plan.settings.login and plan.repositories):
         return ""
-    user, password = (quote(word, safe="") for word in plan.settings.login)
+    user, password = plan.settings.login
     return f"machine {plan.settings.mirror}/ login {user} password {password}\n"
 
 

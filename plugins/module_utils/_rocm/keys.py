@@ -69,7 +69,8 @@ def keyring(key: Key, fetched: bytes, stored: str | None) -> str:
         Path(home, "stored").write_text(stored if stored and trusted(key, stored) else "")
         Path(home, "fetched").write_bytes(fetched)
         attempt(*_gpg(home), "--import", f"{home}/stored", f"{home}/fetched")
-        text = run(*_gpg(home), "--armor", "--export", key.fingerprint)
+        newest_only = ("--export-options", "export-minimal")
+        text = run(*_gpg(home), *newest_only, "--armor", "--export", key.fingerprint)
     primary = trusted(key, text)
     if not primary or primary.revoked:
         raise GpuError(f"The key at {key.url} is revoked or damaged. Get a good copy from AMD.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -95,9 +96,11 @@ def unreachable(what: str, said: str) -> GpuError:
             "This system rejects the SHA-1 self-signature of the signing key. Use a copy of the "
             "key that AMD has signed anew, or a mirror signed with your own; checking stays on."
         )
-    elif any(sign in said for sign in ("NO_PUBKEY", "Missing key", "is not signed", "BADSIG")):
+    elif re.search(r"\s40[13]\s", said):
+        remedy = "Access was denied. Check the user and password in rocm_mirror."
+    elif re.search("NO_PUBKEY|Missing key|BADSIG|is not signed", said):
         remedy = "It is not signed by the trusted key. Check rocm_mirror and rocm_key_fingerprint."
-    elif any(sign in said for sign in ("404", "not have a Release file", "File not found")):
+    elif re.search(r"\s404\s|not have a Release file|File not found", said):
         remedy = (
             "It is not there. Check that AMD built this release for this system and that "
             "rocm_mirror has it; rocm_releases can name another driver or graphics folder."

@@ -115,8 +115,11 @@ def _login(credentials: str | None) -> tuple[str, str] | None:
     if not credentials:
         return None
     user, _colon, password = credentials.removesuffix("@").partition(":")
-    if not unquote(credentials).isprintable():
-        raise GpuError("The credentials in rocm_mirror hold a control character. Remove it.")
+    if " " in unquote(credentials) or not unquote(credentials).isprintable():
+        raise GpuError(
+            "The credentials in rocm_mirror hold a space or a control character, which apt cannot "
+            "store. Use others."
+        )
     return unquote(user), unquote(password)
 
 

@@ -59,7 +59,8 @@ def refresh_keys(plan: Plan, *, check_mode: bool) -> Outcome:
 
 def converge(plan: Plan, *, check_mode: bool) -> Outcome:
     with _rehearsal(plan) as manager:
-        manager.wait_for_lock()
+        if not check_mode:
+            manager.wait_for_lock()
         keyrings = _fetch_keys(manager, plan)
         plan = manager.open(plan)
         installed = installed_packages(plan.platform.manager)

@@ -48,7 +48,7 @@
 
     - name: Refresh the linker's cache
       ansible.builtin.command: /sbin/ldconfig
-      changed_when: __rocm_move is changed or __rocm_state.drift | length > 0
+      changed_when: __rocm_state.drift | length > 0
 
     - name: Read the result back
       ansible.builtin.include_tasks: verify.yml

@@ -136,7 +136,7 @@ def test_the_next_run_finishes_one_that_was_killed(host):
     host.run("6.2.4")
     # rocm-core's script runs in the middle of the install. This kills every process above it.
     host.sh(r"""
-        cat > /usr/local/sbin/update-alternatives <<'END'
+        cat > /usr/sbin/update-alternatives <<'END'
 #!/bin/sh
 case "$*" in --install*6.4.3*) ;; *) exec /usr/bin/update-alternatives "$@" ;; esac
 rm "$0"
@@ -147,11 +147,10 @@ while [ "$(cat /proc/$pid/comm)" != sshd ]; do
 done
 kill -9 $doomed
 END
-        chmod +x /usr/local/sbin/update-alternatives
-        [ ! -d /etc/yum.repos.d ] || cp /usr/local/sbin/update-alternatives /usr/sbin/
+        chmod +x /usr/sbin/update-alternatives
     """)
     host.run("6.4.3", fails=True)
-    host.sh("rm -f /usr/local/sbin/update-alternatives /usr/sbin/update-alternatives")
+    host.sh("test ! -e /usr/sbin/update-alternatives")
 
     host.run("6.4.3")
     host.assert_at("6.4.3")
@@ -182,7 +181,7 @@ def test_the_package_managers_proxy_is_used_for_the_key_too(host):
 
 def test_credentials_reach_no_output_log_or_readable_file(host):
     host.run("6.4.3")
-    private = URL.replace("//", "//ops:s3cr%20t%2F%40%23@") + "/private"
+    private = URL.replace("//", "//ops:s3cr%3At%2F%40%23@") + "/private"
     runs = [
         host.run("6.2.4", "--diff", "-vvv", rocm_mirror=private),
         host.run("6.3.0", "--diff", "-vvv", rocm_mirror=private, fails=True),

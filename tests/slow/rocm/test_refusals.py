@@ -14,7 +14,7 @@ FAULTS = {
     "no package files": ({"rocm_mirror": f"{URL}/no-files"}, "Cannot read a package"),
     "mirror down": ({"rocm_mirror": "http://127.0.0.1:9"}, "Check the network"),
     "mirror hangs": ({"rocm_mirror": f"{URL}/hang", "rocm_timeout": 2}, "Check the network"),
-    "no password": ({"rocm_mirror": f"{URL}/private"}, "401"),
+    "no password": ({"rocm_mirror": f"{URL}/private"}, "Access was denied"),
     "unsatisfiable": ({"rocm_packages": ["rocdecode"]}, "mesa-amdgpu-va-drivers"),
     "no such package": ({"rocm_packages": ["rocm-hip-runtim"]}, "rocm-hip-runtim"),
     "no such target": ({"rocm_version": "10.0", "rocm_gfx_targets": ["gfx950"]}, "has no amdrocm"),
