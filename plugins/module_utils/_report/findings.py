@@ -15,7 +15,9 @@ _MOST_STEPS = 3
 
 def failures(variables: Variables) -> list[Finding]:
     messages = variables.get("__gpu_failures", [])
-    return [("failure", "Failed: " + str(message).strip().split("\n")[0]) for message in messages]
+    return [
+        ("failure", "Failed: " + str(message).strip().partition("\n")[0]) for message in messages
+    ]
 
 
 def of_hardware(gpu: Variables, devices: Sequence[Variables]) -> Iterator[Finding]:
@@ -38,7 +40,7 @@ def of_run(variables: Variables, vendor: str) -> Iterator[Finding]:
 
 def of_survey(variables: Variables, found: int) -> Iterator[Finding]:
     """After the report's look, which has changed nothing."""
-    expected = variables["__gpu_report_expected"]
+    expected = int(variables["__gpu_report_expected"])  # text, under ansible-core 2.16
     if found < expected:
         remedy = "Check lspci and the BMC's log, or correct gpu_report_expected_gpus."
         yield "gpu_count", f"{found} GPUs found, {expected} expected. {remedy}"

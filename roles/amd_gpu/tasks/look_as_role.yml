@@ -4,7 +4,7 @@
     - name: Look as the role {{ __amd_gpu_role }}
       ansible.builtin.include_role:
         name: gpufleet.node.{{ __amd_gpu_role }}
-        tasks_from: "{{ 'compare' if __amd_gpu_role == 'rocm_exporter' else 'look' }}"
+        tasks_from: look
   rescue:
     - name: Keep the refusal
       ansible.builtin.import_role:

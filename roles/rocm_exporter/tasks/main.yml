@@ -1,6 +1,6 @@
 ---
 - name: Look at the host
-  ansible.builtin.import_tasks: compare.yml
+  ansible.builtin.import_tasks: look.yml
 
 - name: Change the exporter
   ansible.builtin.include_tasks: change.yml

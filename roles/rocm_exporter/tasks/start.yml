@@ -50,7 +50,7 @@
           {{ ansible_failed_result.msg | default('') }}
 
 - name: Look at the host again
-  ansible.builtin.import_tasks: compare.yml
+  ansible.builtin.import_tasks: look.yml
 
 - name: Check that nothing is left to do
   ansible.builtin.assert:
