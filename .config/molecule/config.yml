@@ -15,8 +15,8 @@ ansible:
         - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory.yml
         - --inventory=${MOLECULE_PROJECT_DIRECTORY}/.cache/fleets/${MOLECULE_SCENARIO_NAME}.yml
   playbooks:
-    create: ../shared/create.yml
-    destroy: ../shared/destroy.yml
+    create: ../hosts/create.yml
+    destroy: ../hosts/destroy.yml
 verifier:
   name: testinfra
   options:

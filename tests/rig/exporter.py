@@ -1,10 +1,6 @@
 """Machines with every sensor, and the exporter installed in a folder as the role installs it."""
 
-import io
-import subprocess
 import sys
-import tarfile
-import tempfile
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -87,18 +83,6 @@ def every_sensor(root):
     machine.write("0000:07:00.0", {"gpu_metrics": table(3), **fan})
     machines.write(machine.root / "opt/rocm/.info/version", "6.4.1-83")
     return machine
-
-
-def upload(container, build, folder):
-    """Lay the machine that `build` makes over a folder of the container."""
-    with tempfile.TemporaryDirectory() as root:
-        build(Path(root) / "root")
-        archive = io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            tar.add(Path(root) / "root", ".")
-    script = f"mkdir -p {folder}; tar -xo -C {folder}"
-    argv = ["podman", "exec", "--interactive", container.name, "sh", "-ec", script]
-    subprocess.run(argv, input=archive.getvalue(), check=True)
 
 
 def install(folder, python=sys.executable):

@@ -81,12 +81,17 @@ class Container:
 
     def replay(self, machine):
         """Swap the host's hardware."""
-        with tempfile.TemporaryDirectory() as folder:
-            getattr(machines, machine)(Path(folder) / "root")
+        self.sh(f"rm -rf {SYSROOT}")
+        self.upload(getattr(machines, machine), SYSROOT)
+
+    def upload(self, build, folder):
+        """Lay the machine that `build` makes over a folder of the container."""
+        with tempfile.TemporaryDirectory() as scratch:
+            build(Path(scratch) / "root")
             archive = io.BytesIO()
             with tarfile.open(fileobj=archive, mode="w") as tar:
-                tar.add(Path(folder) / "root", ".")
-        script = f"rm -rf {SYSROOT}; mkdir -p {SYSROOT}; tar -xo -C {SYSROOT}"
+                tar.add(Path(scratch) / "root", ".")
+        script = f"mkdir -p {folder}; tar -xo -C {folder}"
         argv = ["podman", "exec", "--interactive", self.name, "sh", "-ec", script]
         subprocess.run(argv, input=archive.getvalue(), check=True)
 

@@ -36,7 +36,7 @@ def play(hosts, *args, playbook="site.yml", fails=False, cwd=PROJECT, env=None):
         result = subprocess.run(
             ["ansible-playbook", "-i", inventory.name, str(playbook), *args],
             cwd=cwd,
-            env={**os.environ, "ANSIBLE_NOCOLOR": "1", **(env or {})},
+            env={**os.environ, "ANSIBLE_NOCOLOR": "1", "ANSIBLE_FORCE_COLOR": "0", **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -62,7 +62,7 @@ def host():
 @pytest.mark.parametrize("build", [exporter.mi210, exporter.mi300x, exporter.radeon])
 def test_both_report_the_same(host, build):
     root = f"/srv/{build.__name__}"
-    exporter.upload(host, lambda folder: add_what_rocm_smi_needs(build(folder)), root)
+    host.upload(lambda folder: add_what_rocm_smi_needs(build(folder)), root)
     in_place = f"unshare --mount sh -ec 'mount --bind {root}/sys /sys; %s'"
     report = json.loads(host.sh(in_place % SMI).strip().splitlines()[-1])
     theirs = {

@@ -41,7 +41,7 @@ class Monitored:
         def build(root):
             exporter.every_sensor(root).write("0000:05:00.0", files)
 
-        exporter.upload(self.container, build, SYSROOT)
+        self.container.upload(build, SYSROOT)
         if self.textfile and hurry:
             self.sh(f"systemctl start {JOB}")
 

@@ -42,8 +42,7 @@ def run_playbook():
         inventories = ("-i", str(INVENTORY), "-i", str(fleet.connections(INVENTORY)))
         spack = os.environ.get("GPUFLEET_SPACK_VARS")
         extra = (*(("-e", f"@{spack}") if spack else ()), "-e", json.dumps(variables))
-        # Molecule forces colour, which would hide the recap's counts.
-        env, playbook = {"ANSIBLE_FORCE_COLOR": "0"}, f"gpufleet.node.{name}"
-        return play({}, *inventories, *extra, *args, playbook=playbook, fails=fails, env=env)
+        playbook = f"gpufleet.node.{name}"
+        return play({}, *inventories, *extra, *args, playbook=playbook, fails=fails)
 
     return run
