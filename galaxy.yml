@@ -8,7 +8,7 @@ authors:
 description: Detect GPUs, pin AMD ROCm, open the devices to workloads and export their metrics.
 license:
   - Apache-2.0
-tags: [linux, infrastructure, monitoring, gpu, amd, rocm, kubernetes]
+tags: [linux, infrastructure, monitoring, gpu, amd, rocm, kubernetes, slurm, hpc]
 # Galaxy requires an address. The project has no public home yet, so this one is a reserved name.
 repository: https://example.org/gpufleet/node
 build_ignore:

@@ -4,11 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-from ..module_utils._report.collect import fleet_report
-
 DOCUMENTATION = r"""
 name: _fleet_report
 short_description: Gather what the roles found on each host (internal)
@@ -41,6 +36,11 @@ _value:
   description: The report.
   type: dict
 """
+
+from collections.abc import Callable
+from typing import Any
+
+from ..module_utils._report.collect import fleet_report
 
 
 class FilterModule:

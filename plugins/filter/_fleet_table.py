@@ -4,10 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..module_utils._report.table import fleet_table
-
 DOCUMENTATION = r"""
 name: _fleet_table
 short_description: Lay a fleet report out as a table (internal)
@@ -34,6 +30,10 @@ _value:
   type: list
   elements: str
 """
+
+from collections.abc import Callable
+
+from ..module_utils._report.table import fleet_table
 
 
 class FilterModule:

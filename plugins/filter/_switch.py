@@ -4,13 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ansible.errors import AnsibleFilterError
-
-from ..module_utils._errors import GpuError
-from ..module_utils._settings import switch
-
 DOCUMENTATION = r"""
 name: _switch
 short_description: Read a flag as on, off or unset (internal)
@@ -37,6 +30,13 @@ _value:
   description: V(on), V(off) or V(unset).
   type: str
 """
+
+from collections.abc import Callable
+
+from ansible.errors import AnsibleFilterError
+
+from ..module_utils._errors import GpuError
+from ..module_utils._settings import switch
 
 
 def _switch(value: object, variable: str) -> str:

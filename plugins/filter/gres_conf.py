@@ -1,6 +1,5 @@
 # Copyright the gpufleet.node maintainers
 # SPDX-License-Identifier: Apache-2.0
-# ruff: noqa: E402
 """Slurm's gres.conf from the GPU facts."""
 
 from __future__ import annotations

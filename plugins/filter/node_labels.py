@@ -4,14 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-
-from ansible.errors import AnsibleFilterError
-
-from ..module_utils._errors import GpuError
-from ..module_utils._kubernetes import labels
-from ..module_utils._settings import switch
-
 DOCUMENTATION = r"""
 name: node_labels
 short_description: Describe a host's GPUs as Kubernetes Node labels
@@ -50,6 +42,14 @@ _value:
   description: The labels, sorted by key. Every value is a string.
   type: dict
 """
+
+from collections.abc import Callable, Mapping
+
+from ansible.errors import AnsibleFilterError
+
+from ..module_utils._errors import GpuError
+from ..module_utils._kubernetes import labels
+from ..module_utils._settings import switch
 
 
 def node_labels(

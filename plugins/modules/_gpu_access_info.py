@@ -34,13 +34,7 @@ options:
     description: Whether a DaemonSet can stand in for the package.
     type: bool
     default: false
-attributes:
-  check_mode:
-    description: Changes nothing in any mode.
-    support: full
-  diff_mode:
-    description: Has no change to show.
-    support: none
+extends_documentation_fragment: gpufleet.node._read_only
 """
 
 EXAMPLES = r"""

@@ -22,13 +22,7 @@ options:
     description: The package that runs AMD's device plugin on the host. Empty means none.
     type: str
     default: ""
-attributes:
-  check_mode:
-    description: Changes nothing in any mode.
-    support: full
-  diff_mode:
-    description: Has no change to show.
-    support: none
+extends_documentation_fragment: gpufleet.node._read_only
 """
 
 EXAMPLES = r"""

@@ -24,13 +24,7 @@ options:
   metrics_file:
     description: The exporter's file.
     type: path
-attributes:
-  check_mode:
-    description: Changes nothing in any mode.
-    support: full
-  diff_mode:
-    description: Has no change to show.
-    support: none
+extends_documentation_fragment: gpufleet.node._read_only
 """
 
 EXAMPLES = r"""

@@ -48,13 +48,7 @@ options:
         description: Whether the ID is that of an SR-IOV virtual function.
         type: bool
         default: false
-attributes:
-  check_mode:
-    description: Changes nothing in any mode.
-    support: full
-  diff_mode:
-    description: Has no change to show.
-    support: none
+extends_documentation_fragment: gpufleet.node._read_only
 """
 
 EXAMPLES = r"""

@@ -1,0 +1,154 @@
+"""The collection as users get it: built, installed elsewhere, and run on other Ansible releases."""
+
+import os
+import re
+import shutil
+import tarfile
+import uuid
+
+import pytest
+
+from rig import cores, mirror
+from rig.hosts import Container
+from rig.playbook import play
+from rig.shell import CACHE, PROJECT, run
+
+pytestmark = pytest.mark.xdist_group("release")
+GET_PIP = """
+import subprocess, sys
+packages = [word for word in sys.argv[1:] if "==" in word]
+subprocess.run(["{pip}", "--python", sys.executable, "install", *packages], check=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def tarball(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run("ansible-galaxy", "collection", "build", "--output-path", folder, PROJECT, input="")
+    return next(folder.glob("*.tar.gz"))
+
+
+def install(source, folder):
+    """Returns the environment in which only that copy of the collection exists."""
+    env = {"ANSIBLE_COLLECTIONS_PATH": str(folder), "ANSIBLE_PIPELINING": "true"}
+    command = ("ansible-galaxy", "collection", "install", "--offline", source)
+    run(*command, cwd=folder, env={**os.environ, **env}, input="")
+    return env
+
+
+def on_path(programs):
+    return {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.fixture
+def new_host():
+    stand_in = mirror.ensure("apt", "dnf")
+    container = Container(f"gpufleet-release-{uuid.uuid4().hex[:8]}")
+
+    def start(image):
+        container.start(image, "mi210", stand_in.podman_args)
+        container.sh("""
+            useradd --create-home --password '*' sre
+            cp -r /root/.ssh /home/sre; chown -R sre /home/sre
+            echo 'sre ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/sre
+        """)
+        return container, {
+            **container.variables(),
+            **stand_in.variables,
+            "ansible_user": "sre",
+            "rocm_mirror": f"file://{mirror.MOUNT}",
+            "rocm_version": 624,
+            "is_kubernetes_node": "yes",
+        }
+
+    yield start
+    container.remove()
+
+
+def test_the_tarball_holds_the_product_alone(tarball):
+    with tarfile.open(tarball) as archive:
+        names = archive.getnames()
+    tops = {name.split("/")[0] for name in names if not name.endswith((".md", ".json"))}
+    assert tops == {"LICENSE", "docs", "examples", "meta", "playbooks", "plugins", "roles"}
+    assert not [name for name in names if "__pycache__" in name]
+
+
+@pytest.mark.parametrize(
+    ("core", "source", "image"),
+    # Debian 11 has Python 3.9.
+    [
+        ("2.16", "tarball", "debian11"),
+        ("2.19", "git", "debian12"),
+        ("newest", "tarball", "debian13"),
+    ],
+)
+def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, new_host, tmp_path):
+    env = install(tarball if source == "tarball" else f"git+file://{PROJECT}", tmp_path)
+    env.update(on_path(cores.ensure(core)), ANSIBLE_INJECT_FACT_VARS="false")
+    host, variables = new_host(image)
+    fleet = {"gpu1": variables, "left-out": {"ansible_host": "127.0.0.1", "ansible_port": 9}}
+
+    def run_playbook(name, *args, fails=False):
+        playbook = f"gpufleet.node.{name}"
+        result = play(
+            fleet, "--limit=gpu1", *args, playbook=playbook, fails=fails, cwd=tmp_path, env=env
+        )
+        warnings = re.findall(r"\[(?:DEPRECATION )?WARNING\].*", result.output)
+        # ansible-core 2.16 warns about the task with which it validates any role's arguments.
+        assert [text for text in warnings if "a mapping for `action`" not in text] == []
+        return result
+
+    assert run_playbook("site", "--check", "--diff").changed
+    run_playbook("site", "--tags=gpu_access")
+    assert host.sh("ls /etc/udev/rules.d /opt | grep -c -e rules$ -e rocm") == "2\n"
+    assert "gpu1 amd 2 AMD Instinct MI210 6.2.4" in run_playbook("site").text
+    assert host.sh("sh -lc rocminfo") == "ROCm 6.2.4\n"
+    assert run_playbook("site").changed == 0
+
+    strict = ("-e", "gpu_report_strict=true")
+    assert "ROCm wanted: 6.2.4, exporter: fresh" in run_playbook("report", *strict).text
+    host.sh("""
+        chmod 644 /etc/udev/rules.d/70-kfd.rules; dpkg -r amd-smi-lib
+        systemctl stop prometheus_amd_rocm_stats.timer
+    """)
+    drifted = run_playbook("report", *strict, fails=True)
+    assert (drifted.text.count("has drifted:"), drifted.changed) == (3, 0)
+    run_playbook("site")
+    run_playbook("report", *strict)
+
+
+def test_ansible_doc_shows_every_module_filter_and_role(tarball, tmp_path):
+    env = {**os.environ, **install(tarball, tmp_path)}
+    for kind, pattern in {
+        "module": "plugins/modules/*.py",
+        "filter": "plugins/filter/*.py",
+        "role": "roles/*/meta/argument_specs.yml",
+    }.items():
+        paths = sorted(PROJECT.glob(pattern))
+        names = [f"gpufleet.node.{p.parents[1].name if kind == 'role' else p.stem}" for p in paths]
+        shown = run(
+            "ansible-doc", "--type", kind, "--json", *names, cwd=tmp_path, env=env, input=""
+        )
+        assert names
+        assert [name for name in names if f'"{name}"' not in shown] == []
+
+
+def test_galaxy_would_import_it(tarball, tmp_path):
+    log = run("python", "-m", "galaxy_importer.main", tarball, cwd=tmp_path, input="")
+    assert "Importer processing completed successfully" in log
+    assert "WARNING" not in log, log
+
+
+def test_ansible_test_sanity(tarball, tmp_path):
+    install(tarball, tmp_path)
+    copy = tmp_path / "ansible_collections/gpufleet/node"
+    shutil.copytree(PROJECT / "tests/sanity", copy / "tests/sanity")
+    programs = cores.ensure("2.19")
+    # ansible-test would fetch pip from Ansible's own server. Its cache is the way to supply it.
+    home = CACHE / "ansible-test"
+    cache = home / ".ansible/test/cache"
+    cache.mkdir(parents=True, exist_ok=True)
+    (cache / "get_pip_24_2.py").write_text(GET_PIP.format(pip=programs / "pip"))
+    env = {**os.environ, "HOME": str(home)}
+    command = (programs / "ansible-test", "sanity", "--lint", "--python", cores.CORES["2.19"][1])
+    assert run(*command, cwd=copy, env=env, input="") == ""
