@@ -1,11 +1,12 @@
 PYTHON ?= python3
+BENCH ?= site exporter kubernetes
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # ansible-core 2.19 warns about DSA at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 PYTEST := .venv/bin/pytest --numprocesses 2 --quiet
 SLOW_SCENARIOS := $(filter-out default,$(notdir $(patsubst %/,%,$(dir $(wildcard molecule/*/molecule.yml)))))
 
-.PHONY: test test-all test-slow lint unit molecule demo docs setup setup-python
+.PHONY: test test-all test-slow lint unit molecule demo bench docs setup setup-python
 .NOTPARALLEL:
 
 test: lint unit molecule
@@ -32,6 +33,10 @@ test-slow: setup
 
 demo: setup
 	@cd tests && ../.venv/bin/python -m demo
+
+bench: setup
+	@tools/install-packages tools/packages/*.txt
+	cd tests && for name in $(BENCH); do ../.venv/bin/python -m bench.$$name || exit; done
 
 docs: setup-python
 	.venv/bin/python tools/role_readme.py
