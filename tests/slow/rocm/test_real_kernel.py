@@ -86,5 +86,5 @@ def test_a_reboot_is_reported_and_happens_only_when_allowed(vm, converge):
 
 def test_the_kernel_setting_leaves_a_dkms_driver_where_it_is(vm, converge):
     converge("rocm", rocm_version="6.2.4")
-    assert "amdgpu" not in vm.sh("apt-get --simulate dist-upgrade")
+    assert "amdgpu-dkms" not in vm.sh("apt-get --simulate dist-upgrade")
     assert ".60403-" in vm.sh("dpkg-query --show amdgpu-dkms")
