@@ -14,6 +14,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._rocm import driver
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.installed import (
     amd_release,
     installed_version,
+    is_amds,
 )
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.manager import unreachable
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.other_sources import (
@@ -186,6 +187,15 @@ def test_a_listed_combination_is_quiet():
 )
 def test_amds_packages_are_told_from_others(name, version, maker, release):
     assert str(amd_release(Package(name, version, maker=maker))) == release
+
+
+def test_the_distributions_libraries_are_never_taken_for_amds():
+    amd = "ROCm Dev Support <rocm-dev.support@amd.com>"
+    assert is_amds(Package("hsa-rocr", "1.14.0.60204-139", maker=amd))
+    assert is_amds(Package("libdrm-amdgpu-amdgpu1", "1:2.4.120.60204-2070768", maker=amd))
+    assert is_amds(Package("amdgpu-dkms", "1:6.14.14.30100200-2226257"))
+    assert not is_amds(Package("libdrm-amdgpu1", "2.4.114-1"))
+    assert not is_amds(Package("libc6", "2.36-9", intact=False))
 
 
 def test_the_installed_version_prefers_amds_to_the_distributions():

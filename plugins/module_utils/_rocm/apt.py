@@ -14,6 +14,7 @@ from .._commands import Result, attempt, run
 from .._errors import GpuError
 from .._packages import Package, installed_packages, relation_names
 from . import files
+from .installed import is_amds
 from .manager import Changes, Request, take_lock, unreachable, write_file
 from .plan import Key, Plan
 
@@ -206,12 +207,10 @@ class Apt:
     def install(self, packages: Sequence[Package], by_hand: set[str]) -> None:
         if os.listdir("/var/lib/dpkg/updates"):  # dpkg was killed, and apt refuses to start
             attempt("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending")
-        present = installed_packages("apt")
+        ours = filter(is_amds, installed_packages("apt"))
         # apt cannot reinstall a half-configured package, and would only retry its script.
         names = {package.name for package in packages}
-        self.remove(
-            [package for package in present if package.name in names and not package.intact]
-        )
+        self.remove([package for package in ours if package.name in names and not package.intact])
         options = ("--yes", "--reinstall", "--no-remove", "--allow-downgrades")
         result = self._apt("apt-get", *options, "install", *_exactly(packages))
         if result.rc:

@@ -16,6 +16,7 @@ from .._commands import attempt, run
 from .._errors import GpuError
 from .._packages import Package
 from . import files
+from .installed import is_amds
 from .keys import primaries
 from .manager import Changes, Request, take_lock, unreachable, write_file
 from .plan import Key, Plan, Repository
@@ -180,7 +181,8 @@ class Dnf:
 
     def install(self, packages: Sequence[Package], by_hand: set[str]) -> None:
         # dnf would take a package that is there in this version for done, gutted or not.
-        self.remove([p for p in packages if not attempt("rpm", "--query", *_exactly([p])).rc])
+        ours = filter(is_amds, packages)
+        self.remove([p for p in ours if not attempt("rpm", "--query", *_exactly([p])).rc])
         for key in self.plan.keys:
             stored = Path(files.key_path("dnf", key.name))
             staged = self.stage + str(stored)

@@ -36,6 +36,11 @@ def is_graphics(package: Package) -> bool:
     return "amdgpu" in package.name and not is_tool and _amd_code(package) is not None
 
 
+def is_amds(package: Package) -> bool:
+    """Part of AMD's ROCm, graphics libraries or driver, and so safe to purge and reinstall."""
+    return bool(amd_release(package)) or is_graphics(package) or package.name in DRIVER_PACKAGES
+
+
 def installed_version(packages: Iterable[Package]) -> str | None:
     packages = list(packages)
     releases = {amd_release(p) for p in packages if p.name.startswith(("rocm-core", "amdrocm"))}

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 from .._errors import GpuError
 from .._packages import Package, missing_packages
-from .installed import DRIVER_PACKAGES, amd_release, is_graphics, is_off_pin, stale_packages
+from .installed import (
+    DRIVER_PACKAGES,
+    amd_release,
+    is_amds,
+    is_graphics,
+    is_off_pin,
+    stale_packages,
+)
 from .manager import Changes
 from .plan import Plan
 from .version import leading_version
@@ -20,7 +27,7 @@ def outgoing(
         package
         for package in stale_packages(installed, plan, gutted=gutted)
         # A distribution's package goes only where AMD has one to put in its place.
-        if plan.settings.distro or _is_amds(package) or package.name in offered
+        if plan.settings.distro or is_amds(package) or package.name in offered
     ]
     drivers = [package for package in installed if package.name in DRIVER_PACKAGES]
     if plan.settings.dkms:
@@ -50,14 +57,10 @@ def incoming(
     added = [
         name
         for package in leaving
-        if (package.name in by_hand or not _is_amds(package) or package.name in DRIVER_PACKAGES)
+        if (package.name in by_hand or not is_amds(package) or package.name in DRIVER_PACKAGES)
         and (name := _successor(package, plan)) in offered
     ]
     return {name: offered.get(name) for name in missing_packages([*wanted, *added], staying)}
-
-
-def _is_amds(package: Package) -> bool:
-    return amd_release(package) is not None or is_graphics(package)
 
 
 def _successor(package: Package, plan: Plan) -> str:

@@ -16,7 +16,7 @@ from .._packages import Package, installed_packages
 from . import driver, files, keys, links, selection
 from .apt import Apt
 from .dnf import Dnf
-from .installed import DRIVER_PACKAGES, amd_release, is_off_pin
+from .installed import DRIVER_PACKAGES, amd_release, is_amds, is_off_pin
 from .manager import Changes, Manager, take_lock, write_file
 from .plan import Plan
 
@@ -163,7 +163,14 @@ def _apply(manager: Manager, plan: Plan, changes: Changes, by_hand: set[str]) ->
         kernel = driver.running_kernel()
         first = [p for p in rest if p.name in DRIVER_PACKAGES or _belongs_to_kernel(p, kernel)]
         _install_driver(manager, plan, first, by_hand)
-        rest = [package for package in rest if package not in first]
+        # The driver has brought its own dependencies along.
+        done = {(p.name, p.version) for p in installed_packages(plan.platform.manager)}
+        rest = [
+            package
+            for package in rest
+            if package not in first
+            and (is_amds(package) or (package.name, package.version) not in done)
+        ]
     # Removals first: a renamed package can hold the same files as its successor.
     manager.remove(changes.remove)
     if changes.remove or rest:
