@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ._errors import GpuError
+from .errors import GpuError
 
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -32,6 +32,10 @@ def _path() -> str:
 
 def has(program: str) -> bool:
     return shutil.which(program, path=_path()) is not None
+
+
+def systemd_runs() -> bool:
+    return os.path.isdir("/run/systemd/system")
 
 
 def attempt(

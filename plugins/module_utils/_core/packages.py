@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ._commands import run
-from ._errors import GpuError
+from .commands import run
+from .errors import GpuError
 
 _DPKG_FORMAT = (
     "${Package}\t${Version}\t${Architecture}\t${db:Status-Abbrev}\t${Installed-Size}\t"
-    "${Maintainer}\t${Depends}\t${Provides}\n"
+    "${Maintainer}\t${Depends}\t${Provides}\t${Recommends}\n"
 )
 _RPM_FORMAT = (
     "%{NAME}\t%{EVR}\t%{ARCH}\t%{LONGSIZE}\t"
-    "%{VENDOR} %{PACKAGER}\t[%{REQUIRENAME},]\t[%{PROVIDENAME},]\n"
+    "%{VENDOR} %{PACKAGER}\t[%{REQUIRENAME},]\t[%{PROVIDENAME},]\t[%{RECOMMENDNAME},]\n"
 )
 
 
@@ -23,11 +23,12 @@ class Package(NamedTuple):
     name: str
     version: str
     arch: str = "all"
-    intact: bool = True  # false if dpkg stopped half-way through it
+    intact: bool = True  # false if dpkg stopped half-way through it, or its files are damaged
     size: int = 0
     maker: str = ""
-    requires: str = ""  # separated by commas, like `provides`
+    requires: str = ""  # separated by commas, like the next two
     provides: str = ""
+    recommends: str = ""
 
 
 def installed_packages(manager: str) -> list[Package]:
@@ -39,10 +40,15 @@ def installed_packages(manager: str) -> list[Package]:
         ]
     rows = _rows(run("dpkg-query", "--show", "--showformat", _DPKG_FORMAT))
     return [
-        Package(name, version, arch, status[1:] == "i ", int(kib or 0) * 1024, *relations)
+        Package(name, version, arch, status[1:] == "i ", size_in_bytes(kib), *relations)
         for name, version, arch, status, kib, *relations in rows
         if status[1] not in "nc"  # not installed, or only its configuration is left
     ]
+
+
+def size_in_bytes(installed_size: str) -> int:
+    """Some of AMD's packages give theirs as `unknown`."""
+    return int(installed_size) * 1024 if installed_size.isdigit() else 0
 
 
 def missing_packages(names: Iterable[str], installed: Iterable[Package]) -> list[str]:

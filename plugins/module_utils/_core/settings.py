@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ._errors import GpuError
+import re
+
+from .errors import GpuError
 
 _WORDS = {
     "on": ("true", "yes", "y", "on", "1"),
@@ -13,6 +15,12 @@ _WORDS = {
 
 def is_unset(value: object) -> bool:
     return str(value).strip().lower() in _WORDS["unset"]
+
+
+def words(value: object) -> list[str]:
+    """The items of a list, of what INI makes of one, or of text with commas or blanks."""
+    text = " ".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
+    return [] if is_unset(text) else re.findall(r"""[^\s,'"()[\]]+""", text)
 
 
 def switch(value: object, variable: str) -> str:

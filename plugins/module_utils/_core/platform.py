@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ._errors import GpuError
-from ._hardware import sysfs
+from .._hardware import sysfs
+from .errors import GpuError
 
 _EL = ("rhel", "rocky", "almalinux")
 

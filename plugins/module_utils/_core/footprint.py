@@ -1,0 +1,21 @@
+"""Whether a host was set up for AMD GPUs. It needs no root."""
+
+from __future__ import annotations
+
+import os
+
+# What each role leaves.
+_PATHS = (
+    "/etc/apt/preferences.d/gpufleet-rocm",
+    "/etc/yum.repos.d/gpufleet-rocm.repo",
+    "/etc/profile.d/gpufleet-rocm.sh",
+    "/etc/systemd/system/gpufleet-cdi.service",
+    "/etc/systemd/system/gpufleet-partition.service",
+    "/etc/udev/rules.d/70-kfd.rules",
+    "/usr/local/lib/prometheus-amd-rocm-stats",
+    "/usr/local/bin/gpu-health",
+)
+
+
+def is_set_up() -> bool:
+    return any(map(os.path.exists, _PATHS))

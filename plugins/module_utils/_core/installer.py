@@ -1,0 +1,52 @@
+"""Install and remove the odd package of the host's own repositories, on a bare host too."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from .commands import attempt, has, run
+from .packages import Package, installed_packages
+from .platform import read_platform
+
+_LOCK_SECONDS = 300
+_APT = (
+    *("apt-get", "--yes", "--quiet", f"--option=DPkg::Lock::Timeout={_LOCK_SECONDS}"),
+    *("--option=DPkg::Options::=--force-confdef", "--option=DPkg::Options::=--force-confold"),
+)
+_DNF = ("dnf", "--assumeyes", "--quiet")
+
+
+def package_manager() -> str | None:
+    """On any Linux, supported or not."""
+    if read_platform().manager == "apt" and has("dpkg-query"):
+        return "apt"
+    return "dnf" if has("rpm") else None
+
+
+def host_packages() -> list[Package]:
+    manager = package_manager()
+    return installed_packages(manager) if manager else []
+
+
+def refresh_index() -> None:
+    """A repository that is down is no error here: what is needed may be in another."""
+    argv = (*_APT, "update") if package_manager() == "apt" else (*_DNF, "makecache")
+    deadline = time.monotonic() + _LOCK_SECONDS
+    # apt's own timeout does not cover the lock on its index.
+    while "Could not get lock" in attempt(*argv).stderr and time.monotonic() < deadline:
+        time.sleep(1)
+
+
+def install(names: Sequence[str]) -> None:
+    if package_manager() == "apt":
+        run(*_APT, "install", "--no-install-recommends", "--no-remove", *names)
+    else:
+        run(*_DNF, "install", *names)
+
+
+def remove(names: Sequence[str]) -> None:
+    if package_manager() == "apt":
+        run(*_APT, "purge", "--no-auto-remove", *names)
+    else:
+        run(*_DNF, "remove", "--noautoremove", *names)
