@@ -22,7 +22,8 @@ GPU = (
 )
 # These would wake a sleeping GPU.
 SENSORS = (
-    *("*_busy_percent", "gpu_metrics", "current_*_partition", "*_link_speed", "*_link_width"),
+    *("*_busy_percent", "gpu_metrics", "*_link_speed", "*_link_width"),
+    *("current_*_partition", "available_*_partition"),
     *("pcie_replay_count", "ras/*_err_count", "ras/aca_*", "ras/gpu_vram_bad_pages"),
     *(f"hwmon/*/{name}" for name in ("name", "temp*", "power[0-9]*", "freq*", "pwm*", "fan*")),
 )

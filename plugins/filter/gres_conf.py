@@ -12,7 +12,9 @@ author: The gpufleet.node maintainers (!UNKNOWN)
 description:
   - Gives one line for each AMD render node, so one for each partition of a partitioned GPU, or
     for each NVIDIA GPU. Integrated graphics are left out beside a discrete GPU.
-  - An AMD GPU without a render node is an error.
+  - An AMD GPU without a render node is an error. So is an NVIDIA GPU that is not bound to
+    C(nvidia), unless none has a driver yet.
+  - A GPU with a C(fault) in the facts is left out.
   - The result needs Slurm 21.08 or later.
 options:
   _input:
@@ -41,7 +43,7 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._errors import GpuError
+from ..module_utils._core.errors import GpuError
 from ..module_utils._slurm import gres
 
 

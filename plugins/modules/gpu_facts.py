@@ -13,6 +13,7 @@ author: The gpufleet.node maintainers (!UNKNOWN)
 description:
   - Finds GPUs by PCI vendor ID and class, and sets C(ansible_facts.gpu).
   - Needs no root, driver, C(lspci) or ROCm, and never wakes a sleeping GPU.
+  - Fails, and names the file, if a GPU does not answer a read within ten seconds.
   - Where sysfs has no PCI tree it reads C(/proc/bus/pci/devices), which is coarser.
 options:
   sysroot:
@@ -62,6 +63,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+set_up_for_amd:
+  description: Whether the roles have left files on the host that only an AMD host gets.
+  returned: success
+  type: bool
 ansible_facts:
   description: The facts.
   returned: success
@@ -82,7 +87,7 @@ ansible_facts:
           description: V(sysfs), V(proc), or null on a host without a PCI bus.
           type: str
         warnings:
-          description: What makes the answer less certain.
+          description: What makes the answer less certain, and each GPU that counts and has a fault.
           type: list
           elements: str
         devices:
@@ -124,6 +129,17 @@ ansible_facts:
             driver_version:
               description: The version of the driver's module. The kernel's own amdgpu has none.
               type: str
+            fault:
+              description:
+                - Why an AMD GPU cannot compute although it has a driver, or else null.
+                - V(failed) if its power state is C(error), V(no_compute) if KFD does not list it.
+              type: str
+            serial_number:
+              description: The board's serial number, where amdgpu gives one.
+              type: str
+            unique_id:
+              description: The chip's ID in hex, where amdgpu gives one.
+              type: str
             integrated:
               description: Whether the GPU is part of a processor. An MI300A counts as discrete.
               type: bool
@@ -158,61 +174,24 @@ ansible_facts:
               elements: dict
 """
 
-import re
-from dataclasses import asdict
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuError
-from ..module_utils._hardware.models import Model
-from ..module_utils._hardware.scan import scan
+from ..module_utils._core.footprint import is_set_up
+from ..module_utils._core.runner import run_module
+from ..module_utils._hardware.facts import ARGUMENT_SPEC, detect
 
 
-def parse_model(row: dict[str, Any]) -> Model:
-    ids = re.fullmatch(r"([0-9a-f]{4}):([0-9a-f]{4})", row["id"].strip().lower())
-    if not ids or not row["name"].strip():
-        raise GpuError(
-            f"The model {row['id']!r} needs a name, and an id in quotes such as '1002:74a1'."
-        )
-    return Model(
-        int(ids[1], 16),
-        int(ids[2], 16),
-        row["name"].strip(),
-        row["gfx_target"],
-        integrated=row["integrated"],
-        virtual_function=row["virtual_function"],
-    )
+def gather(module: AnsibleModule) -> dict[str, Any]:
+    gpu = detect(**module.params)
+    for warning in gpu["warnings"]:
+        module.warn(warning)
+    return {"ansible_facts": {"gpu": gpu}, "set_up_for_amd": is_set_up()}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "sysroot": {"type": "path", "default": "/"},
-            "vendor": {"type": "str", "choices": ["amd", "nvidia", "unknown", "cpu"]},
-            "models": {
-                "type": "list",
-                "elements": "dict",
-                "default": [],
-                "options": {
-                    "id": {"type": "str", "required": True},
-                    "name": {"type": "str", "required": True},
-                    "gfx_target": {"type": "str"},
-                    "integrated": {"type": "bool", "default": False},
-                    "virtual_function": {"type": "bool", "default": False},
-                },
-            },
-        },
-        supports_check_mode=True,
-    )
-    try:
-        models = [parse_model(row) for row in module.params["models"]]
-        gpu = asdict(scan(module.params["sysroot"], models, vendor=module.params["vendor"]))
-    except GpuError as error:
-        module.fail_json(msg=str(error))
-    for warning in gpu["warnings"]:
-        module.warn(warning)
-    module.exit_json(changed=False, ansible_facts={"gpu": gpu})
+    run_module(ARGUMENT_SPEC, gather)
 
 
 if __name__ == "__main__":

@@ -152,3 +152,13 @@ def h100(root):
         machine.add(f"0000:{bus:02x}:00.0", "10de:2330", "0302", driver="nvidia")
         machine.add(f"0000:{bus + 0x10:02x}:00.0", "10de:22a3", "0680")
     return machine
+
+
+def rx570_pair(root):
+    """KFD skips the second, whose slot has no PCIe atomics. amdgpu gives it a render node."""
+    machine, attributes = cpu(root), sensors(4 * GIB, {"temp1_input": 35000})
+    for address in ("0000:01:00.0", "0000:04:00.0"):
+        machine.add(address, "1002:67df", "0300", driver="amdgpu", attributes=attributes)
+    machine.add_kfd("0000:01:00.0", 128, gfx=80003, compute_units=32, vram=4 * GIB)
+    machine.add_drm(machine.device("0000:04:00.0"), 129)
+    return machine

@@ -9,6 +9,7 @@ from rig.shell import PROJECT
 
 def test_a_capture_replays_the_machine_without_its_serial_numbers(tmp_path):
     real = machines.mi300x(tmp_path / "real", gpus=2, partitions=2)
+    anonymous = scan(str(real.root))
     real.write("0000:05:00.0", {"serial_number": "8675309", "unique_id": "8675309"})
     with open(real.topology / "1/properties", "a") as properties:
         properties.write("unique_id 8675309\nhive_id 8675309\n")
@@ -17,6 +18,6 @@ def test_a_capture_replays_the_machine_without_its_serial_numbers(tmp_path):
         archive = subprocess.check_output([sys.executable, "-", real.root], stdin=script)
     subprocess.run(["tar", "-xzf", "-", "-C", tmp_path], input=archive, check=True)
 
-    assert scan(str(tmp_path)) == scan(str(real.root))
+    assert scan(str(tmp_path)) == anonymous
     assert (tmp_path / "sys/bus/pci/devices/0000:05:00.0/hwmon/hwmon0/power1_input").exists()
     assert b"8675309" not in gzip.decompress(archive)

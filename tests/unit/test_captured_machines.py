@@ -10,6 +10,7 @@ def test_detection_gives_the_expected_answers(captured_machine):
 
     assert (found.vendor, found.counts) == (expect["vendor"], expect["counts"])
     for gpu in found.devices:
+        assert gpu.fault is None
         if gpu.vendor == found.vendor:
             assert expect.get("product_name_contains", "") in gpu.product_name
     if "gfx_target" in expect:

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.kfd import gfx_target
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.models import MODELS, Model
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.scan import scan
@@ -182,6 +182,59 @@ def test_a_host_without_pci_is_cpu(tmp_path):
     assert (result.vendor, result.source, result.warnings) == ("cpu", None, [])
 
 
+def test_a_jetson_is_not_silently_cpu(tmp_path):
+    machine = holding(tmp_path, "0001:00:00.0 10de:229e 0604")
+    board = b"nvidia,p3737-0000+p3701-0000\0nvidia,p3701-0000\0nvidia,tegra234\0"
+    write(machine.sys / "firmware/devicetree/base/compatible", board)
+
+    assert "Jetson" in found(machine).warnings[0]
+    assert found(machine, vendor="nvidia").warnings == []
+
+
+def test_a_gpu_that_kfd_skipped_is_named(tmp_path):
+    result = found(machines.rx570_pair(tmp_path))
+
+    assert [gpu.fault for gpu in result.devices] == [None, "no_compute"]
+    [warning] = result.warnings
+    assert "0000:04:00.0 cannot compute: KFD does not list it" in warning
+
+
+@pytest.mark.parametrize(
+    ("damage", "faults"),
+    [
+        (lambda topology: shutil.rmtree(topology / "1"), ["no_compute", "no_compute"]),
+        (lambda topology: (topology / "1/properties").unlink(), [None, None]),
+        (shutil.rmtree, [None, None]),
+    ],
+    ids=["only the processor is listed", "a node is hidden", "no topology"],
+)
+def test_only_a_whole_topology_shows_that_a_gpu_was_skipped(tmp_path, damage, faults):
+    machine = machines.rx570_pair(tmp_path)
+    damage(machine.topology)
+
+    assert [gpu.fault for gpu in found(machine).devices] == faults
+
+
+def test_a_fault_in_graphics_that_do_not_count_is_no_warning(tmp_path):
+    machine = machines.mi210(tmp_path).add("0000:0e:00.0", "1002:164e", "0300", driver="amdgpu")
+    result = found(machine)
+
+    assert (result.devices[0].fault, result.warnings) == ("no_compute", [])
+
+
+def test_serial_numbers_and_unique_ids(tmp_path):
+    machine = machines.mi210(tmp_path)
+    machine.write(
+        "0000:23:00.0", {"serial_number": "692251001124", "unique_id": "0b1c2d3e4f5a6978"}
+    )
+    machine.write("0000:83:00.0", {"serial_number": "", "unique_id": "0" * 16})
+
+    assert [(gpu.serial_number, gpu.unique_id) for gpu in found(machine).devices] == [
+        ("692251001124", "0b1c2d3e4f5a6978"),
+        (None, None),
+    ]
+
+
 def test_a_missing_sysroot_is_an_error(tmp_path):
     with pytest.raises(GpuError, match="not a folder"):
         scan(str(tmp_path / "typo"))
@@ -223,6 +276,7 @@ def test_a_sleeping_gpu_is_read_only_where_the_kernel_answers_from_memory(tmp_pa
     assert found(machine).counts == {"amd": 1}
     read = {path.split("0000:05:00.0/")[1] for path in opened if "0000:05:00.0/" in path}
     identity = {"vendor", "device", "class", "revision", "numa_node", "product_name"}
+    identity |= {"serial_number", "unique_id"}
     assert read == {*identity, "power/runtime_status", "driver/module/version"}
 
 

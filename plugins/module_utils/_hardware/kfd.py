@@ -8,6 +8,7 @@ from typing import NamedTuple
 from . import sysfs
 from .pci import Address
 
+_TOPOLOGY = "sys/class/kfd/kfd/topology/nodes"
 _VRAM_HEAPS = ("1", "2")  # with and without CPU access
 
 
@@ -21,9 +22,16 @@ class KfdNode(NamedTuple):
 
 
 def read_nodes(sysroot: str) -> list[KfdNode]:
-    topology = os.path.join(sysroot, "sys/class/kfd/kfd/topology/nodes")
+    topology = os.path.join(sysroot, _TOPOLOGY)
     nodes = (_read_node(f"{topology}/{name}") for name in sysfs.list_names(topology))
     return sorted(filter(None, nodes), key=lambda node: node.render_minor)
+
+
+def count_gpu_nodes(sysroot: str) -> int | None:
+    """With those that cannot be read, as a device cgroup hides some. None without a topology."""
+    topology = os.path.join(sysroot, _TOPOLOGY)
+    nodes = [sysfs.read_pairs(f"{topology}/{n}/properties") for n in sysfs.list_names(topology)]
+    return sum(node.get("simd_count") != "0" for node in nodes) if nodes else None
 
 
 def gfx_target(version: int) -> str:

@@ -6,12 +6,15 @@ import os
 import re
 from typing import NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 from . import sysfs
 
 _ADDRESS = re.compile(r"([0-9a-f]{4,}):([0-9a-f]{2}):([0-9a-f]{2})\.([0-7])")
 _PROC_LINE = re.compile(r"([0-9a-f]{2})([0-9a-f]{2})\t([0-9a-f]{4})([0-9a-f]{4})\t")
 _PROC_DRIVER_COLUMN = 17
+_ID = re.compile(r"0x[0-9a-fA-F]{1,8}")
+# Bridges, performance counters and placeholders: most of a server's devices, and never a GPU.
+_CHIPSET_CLASSES = (0x06, 0x11, 0x13)
 
 
 class Address(NamedTuple):
@@ -83,6 +86,8 @@ def _read_device(address: Address, path: str) -> PciDevice | None:
         _raise_if_forbidden(f"{path}/vendor")
         return None
     pci_class = _read_id(path, "class", 6)
+    if pci_class and pci_class >> 16 in _CHIPSET_CLASSES:
+        return PciDevice(address, vendor_id, None, pci_class >> 8, None, path)
     return PciDevice(
         address,
         vendor_id,
@@ -95,7 +100,7 @@ def _read_device(address: Address, path: str) -> PciDevice | None:
 
 def _read_id(path: str, name: str, digits: int) -> int | None:
     text = sysfs.read_text(f"{path}/{name}") or ""
-    if re.fullmatch(f"0x[0-9a-fA-F]{{{digits},8}}", text):
+    if len(text) >= len("0x") + digits and _ID.fullmatch(text):
         return int(text, 16)
     uevent = sysfs.read_pairs(f"{path}/uevent", "=")
     vendor, _colon, device = uevent.get("PCI_ID", "").partition(":")

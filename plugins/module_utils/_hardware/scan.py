@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from . import classify, kfd, names, pci, sysfs
+from .count import counted_gpus
 from .models import MODELS, Model
+
+_FAULTS = {
+    "failed": "its power state is error. Read dmesg, then reset it or reboot the host.",
+    "no_compute": "KFD does not list it, so ROCm cannot use it. Look for kfd in dmesg.",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,9 @@ class Gpu:
     gfx_target: str | None
     driver: str | None
     driver_version: str | None
+    fault: str | None
+    serial_number: str | None
+    unique_id: str | None
     integrated: bool
     virtual_function: bool | None
     numa_node: int | None
@@ -71,11 +81,18 @@ def scan(
     amd = [device for device in found if device.vendor_id == classify.AMD]
     nodes = _nodes_by_gpu(kfd.read_nodes(sysroot), amd) if amd else {}
     roots = tuple(dict.fromkeys((sysroot, real_root)))
+    skipped = _skipped_by_kfd(sysroot, amd, nodes)
+    tables = (extra_models, MODELS)
     gpus = [
-        _describe(device, bus, nodes.get(device, []), (extra_models, MODELS), roots)
+        _describe(device, bus, nodes.get(device, []), tables, roots, skipped=device in skipped)
         for device in found
     ]
-    vendor, warnings = (vendor, []) if vendor else _node_vendor(gpus)
+    vendor, warnings = (vendor, []) if vendor else _node_vendor(gpus, sysroot)
+    warnings += [
+        f"The {gpu['product_name']} at {gpu['address']} cannot compute: {_FAULTS[gpu['fault']]}"
+        for gpu in counted_gpus({"vendor": vendor, "devices": map(vars, gpus)})
+        if gpu["fault"]
+    ]
     counts = dict(sorted(Counter(gpu.vendor for gpu in gpus).items()))
     return Hardware(vendor, counts, gpus, bus.source, bus.warnings + warnings)
 
@@ -86,13 +103,22 @@ def _describe(
     nodes: list[kfd.KfdNode],
     tables: Iterable[Sequence[Model]],
     roots: tuple[str, ...],
+    *,
+    skipped: bool,
 ) -> Gpu:
-    awake = device.path is not None and not sysfs.is_asleep(device.path)
+    power = sysfs.power_status(device.path) if device.path else None
+    awake = power not in sysfs.ASLEEP
+    # After a failed suspend or resume, the kernel refuses every use of the device.
+    failed = power == "error" and device.driver == "amdgpu"
 
     def attribute(name: str, *, may_wake: bool = False) -> str | None:
         if device.path is None or (may_wake and not awake):
             return None
         return sysfs.read_line(f"{device.path}/{name}")
+
+    def identifier(name: str) -> str | None:
+        text = attribute(name)
+        return text if text and text.strip("0") else None
 
     revision = sysfs.parse_int(attribute("revision"), 16)
     model = _find_model(device, revision, tables)
@@ -117,6 +143,13 @@ def _describe(
         gfx_target=next(filter(None, targets), None),
         driver=device.driver,
         driver_version=attribute("driver/module/version"),
+        fault="failed"
+        if failed
+        else "no_compute"
+        if skipped or device.driver == "radeon"
+        else None,
+        serial_number=identifier("serial_number"),
+        unique_id=identifier("unique_id"),
         integrated=model.integrated if model else classify.looks_integrated(device, bus.devices),
         virtual_function=model.virtual_function if model else None,
         numa_node=None if numa_node is None or numa_node < 0 else numa_node,
@@ -152,6 +185,15 @@ def _nodes_by_gpu(
     return owned
 
 
+def _skipped_by_kfd(
+    sysroot: str, gpus: list[pci.PciDevice], nodes: dict[pci.PciDevice, list[kfd.KfdNode]]
+) -> list[pci.PciDevice]:
+    """Only where every node has found its GPU: one that has not could be theirs."""
+    without = [gpu for gpu in gpus if gpu.driver == "amdgpu" and gpu not in nodes]
+    placed = sum(map(len, nodes.values()))
+    return without if without and kfd.count_gpu_nodes(sysroot) == placed else []
+
+
 def _gpu_at(address: pci.Address | None, gpus: list[pci.PciDevice]) -> pci.PciDevice | None:
     """The GPU that a partition belongs to. Old kernels and /proc leave the domain out."""
     if address is None:
@@ -181,11 +223,11 @@ def _total(parts: list[int | None]) -> int | None:
     return sum(filter(None, parts)) if parts and all(parts) else None
 
 
-def _node_vendor(gpus: list[Gpu]) -> tuple[str, list[str]]:
+def _node_vendor(gpus: list[Gpu], sysroot: str) -> tuple[str, list[str]]:
     discrete = Counter(gpu.vendor for gpu in gpus if not gpu.integrated)
     counts = discrete or Counter(gpu.vendor for gpu in gpus if gpu.vendor != "intel")
     if not counts:
-        return "cpu", []
+        return "cpu", _jetson_warnings(sysroot)
     winner = max(counts, key=lambda name: (counts[name], name == "amd", name == "nvidia"))
     vendor = winner if winner in ("amd", "nvidia") else "unknown"
     if len(counts) == 1:
@@ -193,4 +235,14 @@ def _node_vendor(gpus: list[Gpu]) -> tuple[str, list[str]]:
     held = ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
     return vendor, [
         f"GPUs of several vendors ({held}): the node counts as {vendor}. Set gpu_vendor to choose."
+    ]
+
+
+def _jetson_warnings(sysroot: str) -> list[str]:
+    board = sysfs.read_bytes(os.path.join(sysroot, "sys/firmware/devicetree/base/compatible"))
+    if b"nvidia,tegra" not in (board or b""):
+        return []
+    return [
+        "This is an NVIDIA Tegra, such as a Jetson. Its GPU is no PCI device, so it is not found "
+        "and the node counts as cpu. Set gpu_vendor to choose."
     ]

@@ -5,12 +5,17 @@ from __future__ import annotations
 import os
 
 _LARGEST_ATTRIBUTE = 65536
+# Before Linux 6.13, most of amdgpu's attributes wake a GPU that is in one of these states.
+ASLEEP = ("suspended", "suspending")
 
 
 def read_bytes(path: str) -> bytes | None:
     try:
-        with open(path, "rb", buffering=0) as attribute:
-            return attribute.read(_LARGEST_ATTRIBUTE)
+        descriptor = os.open(path, os.O_RDONLY)  # Cheaper than open(), for hundreds of files.
+        try:
+            return os.read(descriptor, _LARGEST_ATTRIBUTE)
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
 
@@ -35,10 +40,6 @@ def parse_int(text: str | None, base: int = 10) -> int | None:
         return None
 
 
-def read_int(path: str, base: int = 10) -> int | None:
-    return parse_int(read_text(path), base)
-
-
 def read_pairs(path: str, separator: str = " ") -> dict[str, str]:
     lines = (line.partition(separator) for line in (read_text(path) or "").splitlines())
     return {key: value.strip() for key, _separator, value in lines}
@@ -58,6 +59,5 @@ def list_names(path: str) -> list[str]:
         return []
 
 
-def is_asleep(device_path: str) -> bool:
-    """Before Linux 6.13, most of amdgpu's attributes wake a GPU that is in this state."""
-    return read_text(f"{device_path}/power/runtime_status") in ("suspended", "suspending")
+def power_status(device_path: str) -> str | None:
+    return read_text(f"{device_path}/power/runtime_status")
