@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import amd_packages as amd
+from . import other_packages as others
 from .package_formats import apt_repository, dnf_repository
 from .shell import CACHE, run
 
@@ -17,7 +18,8 @@ MOUNT = "/srv/mirror"
 URL = "http://127.0.0.1:8000"
 _HERE = Path(__file__).parent
 _DAY = 24 * 3600
-_SUITES = ("focal", "jammy", "noble")
+# Signed before the key was last extended, as 6.4.4 was in AMD's issues 5232 and 5619.
+SIGNED_EARLIER = "6.1.0"
 
 
 @dataclass
@@ -46,9 +48,9 @@ class Mirror:
 
 def ensure(*formats):
     """`formats` are apt and dnf. Rebuilt when the rig changes, and weekly as its keys age."""
-    sources = ("amd_packages.py", "package_formats.py", "mirror.py", "mirror_server.py")
-    recipe = b"".join((_HERE / name).read_bytes() for name in sources)
-    age = f"{formats}{time.time() // (7 * _DAY)}".encode()
+    sources = sorted([*_HERE.glob("*package*.py"), *_HERE.glob("mirror*.py")])
+    recipe = b"".join(path.read_bytes() for path in sources)
+    age = f"{formats}{others.KERNEL}{time.time() // (7 * _DAY)}".encode()
     folder = CACHE / f"mirror-{hashlib.sha256(recipe + age).hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "mirror.lock", "w") as lock:
@@ -67,6 +69,7 @@ def _build(folder, formats, gpg):
     ours, stranger, keys = _make_keys(gpg)
     for name, text in keys.items():
         _write(folder / "keys" / name, text)
+    run(*gpg, "--output", folder / "keys/good.gpg", "--export", ours)
     for path in ("rocm.gpg.key", "gpg/packages.gpg", "packages/gpg/rocm.gpg"):
         _write(folder / "rocm" / path, keys["good"])
     # Any real shared object will do for the linker.
@@ -81,12 +84,15 @@ def _build(folder, formats, gpg):
     _write(folder / "fingerprint", ours)
 
 
+def _days_ago(gpg, days):
+    return (*gpg, "--faked-system-time", f"{int(time.time()) - days * _DAY}!")
+
+
 def _make_keys(gpg):
     """One key at three points of its life, a stranger's, and a file that holds both."""
-    now = int(time.time())
 
     def days_ago(days):
-        return (*gpg, "--faked-system-time", f"{now - days * _DAY}!", "--passphrase", "")
+        return (*_days_ago(gpg, days), "--passphrase", "")
 
     def generate(name, lifetime):
         run(*days_ago(30), "--quick-generate-key", name, "rsa2048", "sign", lifetime)
@@ -96,6 +102,7 @@ def _make_keys(gpg):
     def export(*fingerprints):
         return run(*gpg, "--armor", "--export", *fingerprints)
 
+    # Each extension replaces the self-signature, so no later copy holds an earlier one's.
     ours, stranger = generate("Stand-in mirror", "10d"), generate("Stranger", "never")
     keys = {"expired": export(ours), "stranger": export(stranger)}
     for name, age, lifetime in (("expiring", 25, "55d"), ("good", 22, "2y")):
@@ -104,15 +111,14 @@ def _make_keys(gpg):
     return ours, stranger, {**keys, "extra": export(ours, stranger)}
 
 
-def _classic_repositories(releases, library):
-    """The name, version folder and packages of each. Before 7.0, graphics were with the driver."""
-    for release in releases:
-        _build_number, driver, dkms_version, graphics = amd.CLASSIC[release]
-        drivers = amd.driver(driver, dkms_version)
-        yield "rocm", release, amd.classic(release, library)
-        yield "amdgpu", driver, drivers if graphics else drivers + amd.graphics(release)
-        if graphics:
-            yield "graphics", graphics, amd.graphics(graphics)
+def _system_repositories(release, manager):
+    """The folder and packages of each. Before 7.0, graphics were with the driver."""
+    row, drivers = amd.CLASSIC[release], amd.driver(release, manager)
+    if row.graphics:
+        yield f"graphics/{row.graphics}", amd.graphics(row.graphics, manager)
+    else:
+        drivers += amd.graphics(release, manager)
+    yield f"amdgpu/{row.driver_folder}", drivers
 
 
 def _core_repositories(releases, library):
@@ -122,27 +128,44 @@ def _core_repositories(releases, library):
 
 
 def _build_apt(folder, library, sign, classic, core):
-    for name, version, specs in _classic_repositories(classic, library):
-        path = f"rocm/apt/{version}" if name == "rocm" else f"{name}/{version}/ubuntu"
-        apt_repository(
-            folder / path, specs, _SUITES, sign, "~22.04" if name == "rocm" else ".22.04"
-        )
+    def build(path, specs, suites=("stable",), sign=sign):
+        apt_repository(folder / path, {"main": specs}, suites, sign)
+
+    for release in classic:
+        row = amd.CLASSIC[release]
+        then = _days_ago(sign, 24) if release == SIGNED_EARLIER else sign
+        build(f"rocm/apt/{row.folder}", amd.classic(release, "apt", library), row.suites, then)
+        for path, specs in _system_repositories(release, "apt"):
+            build(f"{path}/ubuntu", specs, row.suites, then)
     for path, specs in _core_repositories(core, library):
-        apt_repository(folder / path / "debian12", specs, ["stable"], sign)
+        build(f"{path}/debian12", specs)
         (folder / path / "debian13").symlink_to("debian12")
-    apt_repository(folder / "site/apt", amd.site_packages(), ["stable"], sign)
+    if core:
+        build("site/apt", [*others.site_packages(), *others.ubuntu_packages(), *amd.add_ons()])
+        rocm = [spec for spec in amd.classic("6.1.0", "apt", library) if "6.1.0" not in spec.name]
+        components = {
+            "main": others.site_packages(),
+            "thirdparty/amd-rocm61": rocm + amd.graphics("6.1.0", "apt"),
+        }
+        apt_repository(folder / "wikimedia", components, ["stable"], sign)
 
 
 def _build_dnf(folder, library, sign, classic, core):
-    for name, version, specs in _classic_repositories(classic, library):
-        # Graphics are under the less likely of AMD's two spellings, which has to be probed for.
-        system = "9" if name == "graphics" else "9.6"
-        path = f"el9/{version}/main" if name == "rocm" else f"{version}/el/{system}/main/x86_64"
-        dnf_repository(folder / name / path, specs, sign)
+    for release in (release for release in classic if release >= "6.2"):
+        row = amd.CLASSIC[release]
+        specs = amd.classic(release, "dnf", library)
+        dnf_repository(folder / f"rocm/el9/{row.folder}/main", specs, sign)
+        for path, specs in _system_repositories(release, "dnf"):
+            first, *more = row.el_minors
+            dnf_repository(folder / path / "el" / first / "main/x86_64", specs, sign)
+            for minor in more:
+                (folder / path / "el" / minor).symlink_to(first)
     for path, specs in _core_repositories(core, library):
         dnf_repository(folder / path / "rhel9/x86_64", specs, sign)
     if core:
-        dnf_repository(folder / "site/dnf", amd.site_packages() + amd.el_packages(), sign)
+        specs = [*others.site_packages(), *others.el_packages(), *amd.add_ons()]
+        dnf_repository(folder / "site/dnf", specs, sign)
+        dnf_repository(folder / "site/dnf-later", others.epel_rocm("6.3.1"), sign)
 
 
 def _write(path, text):

@@ -2,15 +2,20 @@
 
 /key-NAME/  serves keys/NAME as the signing key      /hang/      never answers for an index
 /private/   wants user "ops", password "s3cr:t/@#"   /no-files/  has indexes and no packages
+/flaky/     fails once for the key, and twice breaks off in the middle of HIP's package
+/no-hip/    lacks only that package                  /silent/    never answers at all
 """
 
 import base64
 import time
+from collections import Counter
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
 LOGIN = "Basic " + base64.b64encode(b"ops:s3cr:t/@#").decode()
+FAULTS = ("hang", "private", "no-files", "flaky", "no-hip", "silent")
+REQUESTS = Counter()
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -20,17 +25,26 @@ class Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
         self.path = urlsplit(self.path).path  # as a proxy, it gets the whole URL
         fault, _slash, rest = self.path[1:].partition("/")
-        is_key = rest.endswith((".key", ".gpg"))
-        if fault in ("hang", "private", "no-files") or fault.startswith("key-"):
+        is_key, is_hip = rest.endswith((".key", ".gpg")), "/hip-runtime-amd" in rest
+        REQUESTS[fault, rest] += 1
+        if fault in FAULTS or fault.startswith("key-"):
             self.path = f"/keys/{fault[4:]}" if fault.startswith("key-") and is_key else f"/{rest}"
-        if fault == "hang" and not is_key:
+        if fault == "silent" or (fault == "hang" and not is_key):
+            print(f"GET {self.path}", flush=True)
             time.sleep(600)
+        elif fault == "flaky" and is_key and REQUESTS[fault, rest] == 1:
+            self.send_error(503)
+        elif fault == "flaky" and is_hip and REQUESTS[fault, rest] <= 2:
+            with self.send_head() as package:
+                self.wfile.write(package.read(300))
         elif fault == "private" and self.headers["Authorization"] != LOGIN:
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Basic realm="mirror"')
             self.send_header("Content-Length", "0")
             self.end_headers()
-        elif fault == "no-files" and rest.endswith((".deb", ".rpm")):
+        elif (fault == "no-files" and rest.endswith((".deb", ".rpm"))) or (
+            fault == "no-hip" and is_hip
+        ):
             self.send_error(404)
         else:
             super().do_GET()

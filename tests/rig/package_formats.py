@@ -2,11 +2,28 @@
 
 import hashlib
 import os
+import re
 import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from .amd_packages import Spec
 from .shell import run
+
+_OWN_FOLDER = re.compile("/opt/|/usr/src/")
+
+
+@dataclass
+class Spec:
+    name: str
+    version: str  # [epoch:]upstream-revision
+    maker: str
+    needs: list = field(default_factory=list)  # names, or Specs for an exact version
+    files: dict = field(default_factory=dict)
+    recommends: list = field(default_factory=list)
+    after_install: str = ""
+    before_removal: str = ""
+    arch: str = "amd64"
+    size: str = "64"
 
 
 def lay_out(spec, root):
@@ -17,18 +34,16 @@ def lay_out(spec, root):
         target.chmod(0o755 if "/bin/" in path else 0o644)
 
 
-def build_deb(spec, folder, dist):
-    def version(of):
-        return f"{'1:' if 'amdgpu' in of.name else ''}{of.version}{dist}"
-
-    needs = [f"{n.name} (= {version(n)})" if isinstance(n, Spec) else n for n in spec.needs]
+def build_deb(spec, folder):
+    needs = [f"{n.name} (= {n.version})" if isinstance(n, Spec) else n for n in spec.needs]
     fields = {
         "Package": spec.name,
-        "Version": version(spec),
-        "Architecture": "all" if "dkms" in spec.name else "amd64",
+        "Version": spec.version,
+        "Architecture": spec.arch,
         "Maintainer": spec.maker,
-        "Installed-Size": 64,
+        "Installed-Size": spec.size,
         "Depends": ", ".join(needs),
+        "Recommends": ", ".join(spec.recommends),
         "Description": "stand-in for tests",
     }
     with tempfile.TemporaryDirectory() as name:
@@ -37,6 +52,8 @@ def build_deb(spec, folder, dist):
         lay_out(spec, root)
         (root / "DEBIAN").mkdir()
         (root / "DEBIAN/control").write_text("".join(f"{k}: {v}\n" for k, v in fields.items() if v))
+        if conffiles := [f"{path}\n" for path in spec.files if path.startswith("/etc/")]:
+            (root / "DEBIAN/conffiles").write_text("".join(conffiles))
         for script, text in (("postinst", spec.after_install), ("prerm", spec.before_removal)):
             if text:
                 (root / "DEBIAN" / script).write_text(f"#!/bin/sh -e\n{text}\n")
@@ -44,44 +61,50 @@ def build_deb(spec, folder, dist):
         run("dpkg-deb", "--root-owner-group", "-Zgzip", "--build", root, folder)
 
 
-def apt_repository(folder, specs, suites, sign, dist=""):
-    """`sign` is a gpg command line that names the key."""
-    (folder / "pool").mkdir(parents=True)
-    for spec in specs:
-        build_deb(spec, folder / "pool", dist)
-    packages = run("apt-ftparchive", "packages", "pool", cwd=folder)
+def apt_repository(folder, components, suites, sign):
+    """`components` maps names to specs. `sign` is a gpg command line that names the key."""
+    for component, specs in components.items():
+        (folder / "pool" / component).mkdir(parents=True)
+        for spec in specs:
+            build_deb(spec, folder / "pool" / component)
+        packages = run("apt-ftparchive", "packages", f"pool/{component}", cwd=folder)
+        for suite in suites:
+            index = folder / "dists" / suite / component / "binary-amd64/Packages"
+            index.parent.mkdir(parents=True)
+            index.write_text(packages)
     for suite in suites:
         top = folder / "dists" / suite
-        (top / "main/binary-amd64").mkdir(parents=True)
-        (top / "main/binary-amd64/Packages").write_text(packages)
         fields = {"Origin": "repo.radeon.com", "Suite": suite, "Codename": suite}
-        fields.update(Components="main", Architectures="amd64")
+        fields.update(Components=" ".join(components), Architectures="amd64")
         options = [f"-oAPT::FTPArchive::Release::{k}={v}" for k, v in fields.items()]
         release = run("apt-ftparchive", *options, "release", top)
         (top / "InRelease").write_text(run(*sign, "--clearsign", input=release))
 
 
 def rpm_spec(spec, root):
-    upstream, revision = spec.version.split("-")
-    needs = [f"{n.name} = {n.version}.el9" if isinstance(n, Spec) else n for n in spec.needs]
-    owned = {str(p) for path in spec.files for p in Path(path).parents if "rocm" in str(p)}
+    epoch, _colon, version = spec.version.rpartition(":")
+    upstream, revision = version.split("-")
+    needs = [f"{n.name} = {n.version}" if isinstance(n, Spec) else n for n in spec.needs]
+    owned = {str(p) for path in spec.files for p in Path(path).parents if _OWN_FOLDER.match(str(p))}
     # Lua, as the test host's rpm database has no package that provides /bin/sh.
     scripts = {"post": spec.after_install, "preun": spec.before_removal}
-    guards = {"post": "true", "preun": "tonumber(arg[2]) == 0"}
     return "\n".join(
         [
-            f"Name: {spec.name}\nVersion: {upstream}\nRelease: {revision}.el9",
+            f"Name: {spec.name}\nVersion: {upstream}\nRelease: {revision}",
+            *([f"Epoch: {epoch}"] if epoch else []),
+            *(["BuildArch: noarch"] if spec.arch == "all" else []),
             f"Packager: {spec.maker}\nSummary: stand-in\nLicense: MIT\nAutoReqProv: no",
             *(f"Requires: {need}" for need in needs),
+            *(f"Recommends: {name}" for name in spec.recommends),
             f"%description\nstand-in for tests\n%install\ncp -a {root}/. %{{buildroot}}",
             *(
-                f"%{name} -p <lua>\nif {guards[name]} then os.execute([[{text}]]) end"
+                f"%{name} -p <lua>\nos.execute([[{text}]])"
                 for name, text in scripts.items()
                 if text
             ),
             "%files",
             *(f"%dir {folder}" for folder in owned),
-            *spec.files,
+            *(f"{'%config(noreplace) ' * path.startswith('/etc/')}{path}" for path in spec.files),
         ]
     )
 

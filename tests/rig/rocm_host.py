@@ -1,29 +1,75 @@
 """A host that is pointed at the stand-in mirror, and what the ROCm tests ask about it."""
 
+import json
+import os
 import re
+import subprocess
+import tempfile
 from functools import partial
 
 from . import mirror
+from .hosts import SYSROOT
 from .playbook import play
+from .shell import PROJECT
 
 _QUERIES = {
     "apt": "dpkg-query -W -f '${db:Status-Abbrev}${Package} ${Version}\\n' | sed -n 's/^ii //p'",
     "dnf": "rpm -qa --qf '%{NAME} %{EVR}\\n'",
 }
-_CONFIGURATION = "/etc/apt /etc/yum.repos.d /etc/pki/rpm-gpg /etc/ld.so.conf.d /etc/profile.d"
+_CONFIGURATION = (
+    "/etc/apt /etc/dnf /etc/yum.repos.d /etc/pki/rpm-gpg /etc/ld.so.conf.d /etc/profile.d"
+)
 
 
 class RocmHost:
     def __init__(self, host, stand_in, manager):
         self.host, self.sh, self.manager = host, host.sh, manager
-        self.variables = {**host.variables(), **stand_in.variables}
+        self.variables = {**host.variables(), **stand_in.variables, "rocm_retries": 0}
         self.serve = partial(stand_in.serve, host)
         self.serve()
         mirror.add_site_repository(host)
 
-    def run(self, version, *args, fails=False, **variables):
+    def run(self, version, *args, fails=False, playbook="site.yml", **variables):
         variables = {**self.variables, "rocm_version": version, **variables}
-        return play({"gpu1": variables}, "--skip-tags=rocm_exporter", *args, fails=fails)
+        args = ("--skip-tags=rocm_exporter", *args)
+        return play({"gpu1": variables}, *args, playbook=playbook, fails=fails)
+
+    def release(self, version, *args, fails=False, module="rocm_release", **options):
+        """The module's own result. That takes a third of the time of site.yml."""
+        usual = {k[5:]: value for k, value in self.variables.items() if k.startswith("rocm_")}
+        options = {**usual, "version": version, "sysroot": SYSROOT, **options}
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as inventory:
+            json.dump({"all": {"hosts": {"gpu1": self.variables}}}, inventory)
+            inventory.flush()
+            task = ("-m", f"gpufleet.node.{module}", "-a", json.dumps(options), *args)
+            ran = subprocess.run(
+                ["ansible", "gpu1", "-i", inventory.name, *task],
+                cwd=PROJECT,
+                env={**os.environ, "ANSIBLE_NOCOLOR": "1", "ANSIBLE_FORCE_COLOR": "0"},
+                input="",
+                capture_output=True,
+                text=True,
+                timeout=900,
+                check=False,
+            )
+        assert bool(ran.returncode) == fails, ran.stdout + ran.stderr
+        return json.loads(ran.stdout.rpartition(" => ")[2])
+
+    def info(self, version=None, **options):
+        return self.release(version, module="rocm_info", **options)
+
+    def wipe(self):
+        """Take ROCm off, and all that any way of installing it has left."""
+        self.sh("""
+            find /etc/apt /etc/yum.repos.d /lib/systemd/system -type f 2> /dev/null \\
+                | grep -v gpufleet-r | grep -e rocm -e amdgpu -e radeon -e wikimedia | xargs rm -f
+        """)
+        self.release(None, state="absent")
+
+    def requests(self):
+        """The paths that the mirror was asked for since the last call."""
+        log = self.sh("journalctl --sync; journalctl -u mirror -o cat --cursor-file=/run/cursor")
+        return re.findall(r"GET (\S+)", log)
 
     def packages(self):
         return dict(line.split() for line in self.sh(_QUERIES[self.manager]).splitlines())
@@ -33,7 +79,8 @@ class RocmHost:
         return {
             name: version
             for name, version in self.packages().items()
-            if name.startswith("amdrocm") or re.search(r"\.[67]0\d0\d-", version)
+            if re.match(r"amdrocm(?!7-)", name)
+            or (re.search(r"\.0?[67]0\d0\d(00)?-", version) and not name.startswith("site-"))
         }
 
     def snapshot(self):
@@ -65,7 +112,7 @@ class RocmHost:
         strays = {
             name: version
             for name, version in self.amd_packages().items()
-            if mark not in version and not ("amdgpu" in name and ".70201-" in version)
+            if mark not in version and not (release == "7.2.2" and "70201" in version)
         }
         assert strays == {}
         assert self.sh("sh -lc rocminfo").strip() == f"ROCm {release}"
