@@ -4,6 +4,7 @@ import fcntl
 import subprocess
 import time
 
+from . import conda
 from .shell import CACHE, run
 
 # The requirement, and a Python that it runs on.
@@ -32,8 +33,4 @@ def _python(version):
     program = f"python{version}"
     if subprocess.run(f"{program} -m ensurepip --version", shell=True, capture_output=True).stdout:
         return program
-    prefix = CACHE / program
-    if not (prefix / "bin" / program).exists():
-        channel = ("--override-channels", "--channel", "conda-forge")
-        run("micromamba", "create", "-y", "-p", prefix, *channel, f"python={version}")
-    return prefix / "bin" / program
+    return conda.install(program, f"python={version}") / "bin" / program

@@ -74,7 +74,7 @@ class Container:
 
     def _wait_for_sshd(self):
         deadline = time.monotonic() + 120
-        while self.sh("systemctl is-active ssh 2>&1 || true").strip() != "active":
+        while "active" not in self.sh("systemctl is-active ssh sshd ssh.socket 2>&1 || :").split():
             if time.monotonic() > deadline:
                 raise RigError(f"systemd did not start sshd in {self.name}.{_CANNOT_START}")
             time.sleep(0.3)

@@ -6,11 +6,25 @@ import os
 import sys
 import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from .shell import CACHE, run
 
 # No python3-apt, gpg or package index: the roles must cope with a host that is really bare.
 BASE = ("systemd", "systemd-sysv", "udev", "dbus", "python3", "openssh-server", "sudo")
+_SITE = "/usr/lib/python3/dist-packages"
+# For speed alone.
+_TUNING = f"""
+echo force-unsafe-io > /etc/dpkg/dpkg.cfg.d/fast
+echo 'Acquire::Languages "none";' > /etc/apt/apt.conf.d/fast
+echo 'KexAlgorithms curve25519-sha256' > /etc/ssh/sshd_config.d/fast.conf
+systemctl mask apt-daily.timer apt-daily-upgrade.timer
+mkdir -p {_SITE}; echo 'import payload_cache' > {_SITE}/payload_cache.pth
+cat > {_SITE}/payload_cache.py << 'END'
+{Path(__file__).with_name("payload_cache.py").read_text()}END
+"""
+# For a host on which Ansible must run as it does for users.
+NO_PAYLOAD_CACHE = f"rm -f {_SITE}/payload_cache.pth"
 
 
 @dataclass(frozen=True)
@@ -20,22 +34,25 @@ class Recipe:
     script: str = "true"
 
 
+# Debian's real dnf and rpm under an updated Rocky's name, as EL's mirrors cannot be assumed either.
+_EL_PACKAGES = ("dnf", "python3-dnf", "dnf-plugins-core", "rpm", "gpg")
+_EL_SCRIPT = r"""
+    rm /etc/os-release
+    printf 'ID=rocky\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.7"\n' > /etc/os-release
+    mkdir -p /etc/yum.repos.d /etc/rpm /etc/dnf/vars
+    echo '%_dbpath /var/lib/rpm' > /etc/rpm/macros
+    echo 9 > /etc/dnf/vars/releasever
+    # On EL, versionlock is a package of its own.
+    mv /usr/lib/python3/dist-packages/dnf-plugins/versionlock.py /usr/share
+    rm -rf /usr/lib/python3/dist-packages/dnf-plugins/* /etc/dnf/plugins/*
+"""
+
 RECIPES = {
     "debian11": Recipe("bullseye"),
     "debian12": Recipe("bookworm"),
     "debian13": Recipe("trixie"),
-    # Debian's real dnf and rpm under Rocky's name, as EL's own mirrors cannot be assumed either.
-    "el9": Recipe(
-        "bookworm",
-        ("dnf", "python3-dnf", "rpm", "gpg"),
-        r"""
-        rm /etc/os-release
-        printf 'ID=rocky\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.6"\n' > /etc/os-release
-        mkdir -p /etc/yum.repos.d /etc/rpm /etc/dnf/vars
-        echo '%_dbpath /var/lib/rpm' > /etc/rpm/macros
-        echo 9 > /etc/dnf/vars/releasever
-        """,
-    ),
+    "el9": Recipe("bookworm", _EL_PACKAGES, _EL_SCRIPT),
+    "el9_dkms": Recipe("bookworm", (*_EL_PACKAGES, "dkms", "linux-headers-amd64"), _EL_SCRIPT),
 }
 
 
@@ -48,12 +65,12 @@ def bootstrap(recipe, target):
         '--customize-hook=chroot "$1" sh -ec "$RIG_SCRIPT"',
         recipe.suite,
         target,
-        env={**os.environ, "RIG_SCRIPT": recipe.script},
+        env={**os.environ, "RIG_SCRIPT": _TUNING + recipe.script},
     )
 
 
 def digest(recipe):
-    return hashlib.sha256(repr((BASE, recipe)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((BASE, _TUNING, recipe)).encode()).hexdigest()[:12]
 
 
 def ensure(name):

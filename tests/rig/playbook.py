@@ -3,11 +3,17 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from .shell import PROJECT
+
+KILL = object()
+_BOUNDED = ("timeout", "--foreground", "900")
 
 
 @dataclass
@@ -24,25 +30,60 @@ class Run:
 
     @property
     def text(self):
-        """The output with the closing table's line wrapping undone."""
-        return " ".join(re.sub(r'",\n\s*"', " ", self.output).split())
+        """The output with its line wrapping and padding undone."""
+        return " ".join(self.output.split())
+
+    @property
+    def summary(self):
+        """The same, of the closing table alone."""
+        return self.text.rpartition("Show the fleet]")[2].partition("TASK [")[0]
 
 
-def play(hosts, *args, playbook="site.yml", fails=False, cwd=PROJECT, env=None):
-    """`hosts` maps names to their variables. The run must pass, or with `fails` must not."""
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as inventory:
-        json.dump({"all": {"hosts": hosts}}, inventory)
+def play(hosts, *args, playbook="site.yml", fails=False, cwd=PROJECT, env=None, watch=None):
+    """`hosts` is INI, or maps names to variables. The run must pass, or with `fails` must not.
+
+    `watch` sees each line as it comes. The run is killed if it returns KILL.
+    """
+    is_ini = isinstance(hosts, str)
+    with tempfile.NamedTemporaryFile("w", suffix=".ini" if is_ini else ".json") as inventory:
+        inventory.write(hosts if is_ini else json.dumps({"all": {"hosts": hosts}}))
         inventory.flush()
-        result = subprocess.run(
-            ["ansible-playbook", "-i", inventory.name, str(playbook), *args],
+        plain = {"ANSIBLE_NOCOLOR": "1", "ANSIBLE_FORCE_COLOR": "0", "PYTHONUNBUFFERED": "1"}
+        with subprocess.Popen(
+            [*_BOUNDED, "ansible-playbook", "-i", inventory.name, str(playbook), *args],
             cwd=cwd,
-            env={**os.environ, "ANSIBLE_NOCOLOR": "1", "ANSIBLE_FORCE_COLOR": "0", **(env or {})},
+            env={**os.environ, **plain, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=900,
-            check=False,
-        )
-    assert bool(result.returncode) == fails, result.stdout
-    return Run(result.returncode, result.stdout)
+        ) as process:
+            output = ""
+            for line in process.stdout:
+                output += line
+                if watch and watch(line) is KILL:
+                    _kill(process.pid)
+                    break
+    assert bool(process.returncode) == fails, output
+    return Run(process.returncode, output)
+
+
+def _kill(pid):
+    """With its workers, which start sessions of their own."""
+    with suppress(OSError):
+        os.kill(pid, signal.SIGSTOP)
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_text().split():
+                _kill(int(child))
+        os.kill(pid, signal.SIGKILL)
+
+
+def kill_at(task):
+    return lambda line: KILL if line.startswith("TASK") and task in line else None
+
+
+def write_play(folder, *plays):
+    """A user's own playbook. Each play is for all hosts, and gathers no facts."""
+    path = folder / "playbook.yml"
+    path.write_text(json.dumps([{"hosts": "all", "gather_facts": False, **each} for each in plays]))
+    return path

@@ -1,10 +1,12 @@
 """A test host with a real kernel, udev and /dev/kfd: Debian in QEMU, under software emulation."""
 
+import fcntl
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from . import images
@@ -21,29 +23,81 @@ RECIPE = images.Recipe(
     printf 'amdgpu\nvgem\n' > /etc/modules-load.d/gpu.conf
     useradd --create-home visitor
     : > /etc/apt/sources.list
+    # With all of Debian's modules, each depmod of DKMS would take a minute.
+    kernel=$(ls /lib/modules); boot='virtio_pci virtio_blk ext4 crc32c_generic'
+    modprobe --set-version="$kernel" --show-depends --all $boot virtio_net virtio_gpu amdgpu vgem \
+        autofs4 bridge veth overlay nfsd nfsv4 | awk '{print $2}' > /tmp/kept
+    find "/lib/modules/$kernel/kernel" -name '*.ko' | grep -vxFf /tmp/kept | xargs rm
+    depmod "$kernel"; printf '%s\n' $boot > /etc/initramfs-tools/modules
+    echo MODULES=list > /etc/initramfs-tools/conf.d/list; update-initramfs -u
     # QEMU is handed the initramfs, so the guest's copy need never be rebuilt.
     sed -i s/^update_initramfs=yes/update_initramfs=no/ /etc/initramfs-tools/update-initramfs.conf
     """,
 )
+# Under emulation these more than halve the time of a boot, and of starting a program: with
+# random addresses, QEMU translates each library anew.
+_FAST = "norandmaps mitigations=off init_on_alloc=0 audit=0 preempt=none nowatchdog tsc=reliable"
 
 
-def _root():
-    root = CACHE / f"vm-{images.digest(RECIPE)}"
-    if not root.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            Path(folder).chmod(0o755)
-            images.bootstrap(RECIPE, f"{folder}/root")
-            Path(folder, "root").rename(root)
+def _cached(recipe, build):
+    root = CACHE / f"vm-{images.digest(recipe)}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(f"{root}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not root.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+                Path(folder).chmod(0o755)
+                build(Path(folder, "root"))
+                Path(folder, "root").rename(root)
     return root
 
 
-class VirtualMachine:
-    """Its network is cut off from everything but the one port that forwards SSH."""
+def _root(script):
+    base = _cached(RECIPE, lambda root: images.bootstrap(RECIPE, root))
 
-    def __init__(self, work, folders):
-        """`folders` maps places in the guest to the folders to put there."""
-        base, root, disk = _root(), work / "root", work / "disk.img"
+    def add_script(root):
+        run("cp", "--archive", base, root)
+        mounts = 'mount -t proc proc "$1/proc"; exec chroot "$1" sh -ec "$2"'
+        run("unshare", "--mount", "sh", "-ec", mounts, "sh", root, script)
+
+    return _cached((RECIPE, script), add_script) if script else base
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class SshHost:
+    def __init__(self):
+        self.port = _free_port()
+
+    def variables(self):
+        return {**ssh_variables(self.port), "ansible_ssh_timeout": 60}
+
+    def sh(self, script, input=""):
+        login = self.variables()
+        options = (*login["ansible_ssh_common_args"].split(), "-o", "ConnectTimeout=20")
+        key = ("-i", login["ansible_ssh_private_key_file"])
+        target = ("-p", self.port, "root@127.0.0.1")
+        return run("ssh", *options, *key, *target, f"set -e\n{script}", input=input)
+
+
+class VirtualMachine(SshHost):
+    """Its network is cut off from everything but the ports that forward SSH.
+
+    /dev/vdb is its disk as it was before the first boot. `neighbour` is 10.0.2.16, if it makes one.
+    """
+
+    def __init__(self, work, folders, script="", hardware=()):
+        """`folders` maps places in the guest to the folders to put there.
+
+        `script` changes the image beforehand, once, with Debian's packages at hand.
+        """
+        super().__init__()
+        self.neighbour = SshHost()
+        base, root, disk = _root(script), work / "root", work / "disk.img"
         run("cp", "--archive", base, root)
         for place, folder in folders.items():
             shutil.copytree(folder, root / place.lstrip("/"), symlinks=True)
@@ -51,18 +105,21 @@ class VirtualMachine:
         (root / "root/.ssh/authorized_keys").write_text(public_key())
         run("mkfs.ext4", "-q", "-d", root, disk, "4G")
         shutil.rmtree(root)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        forwards = (
+            f"hostfwd=tcp:127.0.0.1:{self.port}-:22,"
+            f"hostfwd=tcp:127.0.0.1:{self.neighbour.port}-10.0.2.16:22"
+        )
         self.console = work / "console.log"
         self.process = subprocess.Popen(
             [
                 *("qemu-system-x86_64", "-accel", "tcg", "-m", "2G", "-display", "none"),
                 *("-kernel", next(base.glob("boot/vmlinuz-*"))),
                 *("-initrd", next(base.glob("boot/initrd.img-*"))),
-                *("-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off"),
-                *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
-                *("-nic", f"user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:{self.port}-:22"),
+                *("-append", f"root=/dev/vda rw console=ttyS0 quiet {_FAST}"),
+                *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
+                *("-drive", f"file={disk},format=raw,if=virtio,readonly=on"),
+                *("-nic", f"user,model=virtio,restrict=on,{forwards}"),
+                *hardware,
                 *("-serial", f"file:{self.console}"),
             ],
             stdin=subprocess.DEVNULL,
@@ -77,15 +134,18 @@ class VirtualMachine:
                 time.sleep(2)
         raise RigError(f"The virtual machine did not boot:\n{self.console.read_text()[-3000:]}")
 
-    def variables(self):
-        return {**ssh_variables(self.port), "ansible_ssh_timeout": 60}
+    def boot_id(self):
+        return self.sh("cat /proc/sys/kernel/random/boot_id")
 
-    def sh(self, script, input=""):
-        login = self.variables()
-        options = (*login["ansible_ssh_common_args"].split(), "-o", "ConnectTimeout=20")
-        key = ("-i", login["ansible_ssh_private_key_file"])
-        target = ("-p", self.port, "root@127.0.0.1")
-        return run("ssh", *options, *key, *target, f"set -e\n{script}", input=input)
+    def reboot(self):
+        earlier, deadline = self.boot_id(), time.monotonic() + 600
+        self.sh("systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1s reboot")
+        while time.monotonic() < deadline:
+            time.sleep(5)
+            with suppress(RigError):
+                if self.boot_id() != earlier:
+                    return self.wait_for_boot()
+        raise RigError(f"The virtual machine did not reboot:\n{self.console.read_text()[-3000:]}")
 
     def remove(self):
         self.process.kill()
