@@ -1,19 +1,20 @@
 """Settings as people type them."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._access import rules_mode
-from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._platform import (
+from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import (
     Platform,
     supported_platform,
 )
+from ansible_collections.gpufleet.node.plugins.module_utils._core.settings import switch
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.files import source_files
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.plan import make_plan
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._settings import switch
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
 
 DEBIAN, ROCKY = Platform("debian", "12"), Platform("rocky", "9.6")
 
@@ -32,8 +33,8 @@ DEBIAN, ROCKY = Platform("debian", "12"), Platform("rocky", "9.6")
         ("7.10.0", ["7.10"]),
         ("7.14.0", [7.14, 714]),
         ("10.0.0", [10.0, "10.0.0-4", 100]),
-        ("10.1.0", [10.1]),
-        ("None", [None, "", "  "]),
+        ("10.1.0", ["10.1", 101]),
+        ("None", [None, "", "  ", "none"]),
     ],
 )
 def test_versions_mean_what_their_writer_meant(meant, typed):
@@ -44,6 +45,7 @@ def test_versions_mean_what_their_writer_meant(meant, typed):
     ("raw", "error"),
     [
         ({"version": 7.1}, "7.1 or 7.10. Put it in quotes"),
+        ({"version": 6.10}, "6.1 or 6.10. Put it in quotes"),
         ({"version": "latest"}, "newest .* 10.1.0"),
         ({"version": True}, "not a release"),
         ({"version": 7}, "not a release"),
@@ -67,7 +69,7 @@ def test_versions_mean_what_their_writer_meant(meant, typed):
 )
 def test_bad_settings_are_refused_with_a_remedy(raw, error):
     with pytest.raises(GpuError, match=error):
-        make_plan(parse_settings(raw), DEBIAN, [])
+        make_target(parse_settings(raw), DEBIAN, [])
 
 
 @pytest.mark.parametrize(
@@ -82,15 +84,30 @@ def test_flags(state, typed):
     assert {switch(value, "flag") for value in typed} == {state}
 
 
+def test_a_number_that_may_have_lost_a_zero_is_taken_on_a_host_that_has_that_release():
+    assert str(parse_settings({"version": 6.1}, active="6.1.0").version) == "6.1.0"
+
+
+def test_every_fault_in_the_settings_is_named_at_once():
+    with pytest.raises(GpuError) as refusal:
+        parse_settings({"version": "latest", "driver": "dkm", "retries": -1, "timeout": "soon"})
+    assert len(refusal.value.faults) == 4
+
+
+def test_typed_and_clean_settings_mean_the_same():
+    clean = {"driver": "dkms", "adopt": True, "packages": ["a1", "b1"], "gfx_targets": ["gfx942"]}
+    typed = {"driver": " DKMS", "adopt": "Yes", "packages": "a1, b1,", "gfx_targets": "GFX942"}
+    assert parse_settings({**typed, "firmware": "", "timeout": "30"}) == parse_settings(clean)
+
+
+def test_settings_survive_the_trip_through_a_modules_options():
+    settings = parse_settings({"version": 624, "releases": {6.2: {"driver": "6.2.1"}}})
+    assert parse_settings(json.loads(json.dumps(settings.as_options()))) == settings
+
+
 def test_a_fingerprint_can_be_pasted_from_gpg():
     pasted = "ca8b b472 7a47 b4d0 9b4e  e896 9386 b48a 1a69 3c5c"
     assert parse_settings({"key_fingerprint": pasted}).key_fingerprint.endswith("9386B48A1A693C5C")
-
-
-def test_rule_modes():
-    assert {rules_mode(typed) for typed in ("0644", 0o644, 644, "644")} == {"0644"}
-    with pytest.raises(GpuError, match="'0544' or '0644'"):
-        rules_mode("0666")
 
 
 @pytest.mark.parametrize(
@@ -114,13 +131,16 @@ def test_no_text_adds_a_line_to_a_sources_file_or_a_word_to_a_command(text, plac
 
         raw = {
             "version": value("version", "6.2.4"),
-            "mirror": value("mirror", "https://mirror.example.org/a"),
+            "mirror": f"https://{value('credentials', 'u:p')}@{value('mirror', 'm.example/a')}",
             "releases": {"6.2.4": {"driver": value("driver", "6.2.4")}},
             "packages": [value("packages", "rocm")],
         }
-        plan = make_plan(parse_settings(raw, value("credentials", "u:p") + "@"), platform, [])
+        plan = make_target(parse_settings(raw), platform, [])
         lines = [len(file.content.splitlines()) for file in source_files(plan)]
-        words = [*plan.packages, *(url for repo in plan.repositories for url in repo.urls)]
+        words = [
+            *plan.packages,
+            *(place.url for repo in plan.repositories for place in repo.places),
+        ]
         return lines, len(" ".join(words).split())
 
     usual = render("")

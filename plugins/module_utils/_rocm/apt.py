@@ -10,13 +10,15 @@ from contextlib import suppress
 from glob import glob
 from pathlib import Path
 
-from .._commands import Result, attempt, run
-from .._errors import GpuError
-from .._packages import Package, installed_packages, relation_names
-from . import files
-from .installed import is_amds
-from .manager import Changes, Request, take_lock, unreachable, write_file
-from .plan import Key, Plan
+from .._core.commands import Result, attempt, run
+from .._core.errors import GpuError
+from .._core.files import write_file
+from .._core.packages import Package, installed_packages, relation_names, size_in_bytes
+from . import debs, downloads, files
+from .downloads import unreachable
+from .installed import DRIVER, DRIVER_PACKAGES, is_amds
+from .manager import Changes, Request, take_lock
+from .target import Target
 
 _CONFIGURATION = """\
 Dir::State::Lists "{stage}/lists";
@@ -24,6 +26,8 @@ Dir::Cache "{stage}/cache";
 Dir::Cache::archives "{stage}/cache/archives";
 Dir::Cache::pkgcache "pkgcache.bin";
 Dir::Cache::srcpkgcache "srcpkgcache.bin";
+Dir::Etc::sourcelist "{stage}/etc/apt/sources.list";
+Dir::Etc::preferences "{stage}/etc/apt/preferences";
 Dir::Etc::sourceparts "{stage}/etc/apt/sources.list.d";
 Dir::Etc::preferencesparts "{stage}/etc/apt/preferences.d";
 Dir::Etc::netrcparts "{stage}/etc/apt/auth.conf.d";
@@ -34,7 +38,7 @@ APT::Get::List-Cleanup "false";
 APT::Get::AutomaticRemove "false";
 APT::Install-Recommends "false";
 Acquire::Languages "none";
-Acquire::Retries "1";
+Acquire::Retries "0";
 Acquire::http::Timeout "{timeout}";
 Acquire::https::Timeout "{timeout}";
 DPkg::Lock::Timeout "{lock_timeout}";
@@ -42,6 +46,8 @@ DPkg::Options {{ "--force-confdef"; "--force-confold"; }};
 """
 # needrestart would otherwise restart the host's services, on Ubuntu without asking.
 _NO_RESTARTS = {"NEEDRESTART_SUSPEND": "1"}
+_KEEPING = ("-o", f"Dir::Cache::archives={downloads.FOLDER}")
+_EARLIER_DRIVER = f"{downloads.FOLDER}/earlier-driver"
 _INSTALL_STEP = re.compile(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", re.M)
 _REMOVE_STEP = re.compile(r"^Remv ([^\s:]+)", re.M)
 
@@ -51,24 +57,29 @@ def _only(sources: str) -> tuple[str, ...]:
 
 
 class Apt:
-    def __init__(self, stage: str, plan: Plan) -> None:
-        self.stage, self.settings = stage, plan.settings
-        self.ours = _only(stage + files.APT_SOURCES) if plan.repositories else None
-        for folder in ("lists/partial", "cache/archives/partial"):
-            os.makedirs(f"{stage}/{folder}")
-            with suppress(LookupError):  # apt would otherwise download as root
-                shutil.chown(f"{stage}/{folder}", "_apt")
-        for folder in ("sources.list.d", "preferences.d", "auth.conf.d"):
-            os.makedirs(f"{stage}/etc/apt/{folder}")
-            for path in glob(f"/etc/apt/{folder}/*"):
-                if path not in files.all_source_paths("apt"):
-                    os.symlink(path, stage + path)
+    def __init__(self, stage: str, target: Target) -> None:
+        """Files that are in `stage` already take the place of the host's."""
+        self.stage, self.settings, self.platform = stage, target.settings, target.platform
+        self.ours = _only(stage + files.APT_SOURCES) if target.repositories else None
+        _make_download_folder(f"{stage}/lists")
+        _make_download_folder(f"{stage}/cache/archives")
+        folders = [f"/etc/apt/{name}.d" for name in ("sources.list", "preferences", "auth.conf")]
+        hosts = ["/etc/apt/sources.list", "/etc/apt/preferences"]
+        for folder in folders:
+            os.makedirs(stage + folder, exist_ok=True)
+            hosts += glob(f"{folder}/*")
+        for path in set(filter(os.path.exists, hosts)) - set(files.all_source_paths("apt")):
+            with suppress(FileExistsError):
+                os.symlink(path, stage + path)
         Path(stage, "apt.conf").write_text(
             _CONFIGURATION.format(
                 stage=stage, timeout=self.settings.timeout, lock_timeout=self.settings.lock_timeout
             )
         )
-        for file in files.source_files(plan, stage):
+        self._write_sources(target)
+
+    def _write_sources(self, target: Target) -> None:
+        for file in files.source_files(target, self.stage):
             write_file(file)
 
     def _apt(self, program: str, *words: str, bounded: bool = False) -> Result:
@@ -80,28 +91,27 @@ class Apt:
         for name in ("lock-frontend", "lock"):
             os.close(take_lock(f"/var/lib/dpkg/{name}", self.settings.lock_timeout))
 
-    def fetch(self, key: Key) -> bytes:
-        """Through apt, so that its proxy, certificates and credentials apply."""
-        target = f"{self.stage}/lists/partial/{key.name}.key"
-        helper = "/usr/lib/apt/apt-helper"
-        url = re.sub(r"^file:", "copy:", key.url)
-        result = self._apt(helper, "download-file", url, target, bounded=True)
+    def fetch(self, url: str) -> bytes:
+        copy = Path(self.stage, "lists/partial/fetched")
+        copy.unlink(missing_ok=True)
+        words = ("download-file", re.sub(r"^file:", "copy:", url), str(copy))
+        result = self._apt("/usr/lib/apt/apt-helper", *words, bounded=True)
         if result.rc:
-            raise unreachable(key.url, result.tail)
-        return Path(target).read_bytes()
+            raise unreachable(url, result.tail)
+        return copy.read_bytes()
 
-    def open(self, plan: Plan) -> Plan:
+    def open(self, target: Target) -> None:
+        self._write_sources(target)
         if self.ours:
             result = self._apt("apt-get", *self.ours, "update", "--error-on=any", bounded=True)
             if result.rc:
-                raise unreachable(f"the repositories of ROCm {self.settings.version}", result.tail)
+                raise unreachable(f"the repositories of {self.settings.named}", result.tail)
         # The host's own sources are its business: where they fail, their last indexes serve.
         for index in filter(os.path.isfile, glob("/var/lib/apt/lists/*_*")):
             if not os.path.lexists(copy := f"{self.stage}/lists/{os.path.basename(index)}"):
                 shutil.copy2(index, copy)
         if not self.settings.absent:
             self._apt("apt-get", "update", bounded=True)
-        return plan
 
     def offered(self) -> list[Package]:
         if not self.ours:
@@ -127,7 +137,12 @@ class Apt:
         wanted = [f"{name}={version}" if version else name for name, version in request.items()]
         if not self.settings.absent:
             wanted += [name for name in needed - set(request) if self.versions(name)]
-        steps = self._simulate(*status, "--no-remove", "install", *wanted)
+        try:
+            steps = self._simulate(*status, "--no-remove", "install", *wanted)
+        except GpuError:
+            if not self._offer_compat_package():
+                raise
+            steps = self._simulate(*status, "--no-remove", "install", *wanted)
         chosen = [f"{name}={version}" for name, version in _INSTALL_STEP.findall(steps)]
         shown = _stanzas(self._apt("apt-cache", "show", *chosen).stdout) if chosen else []
         details = {(fields["Package"], fields["Architecture"]): fields for fields in shown}
@@ -135,10 +150,18 @@ class Apt:
         remove = [package for package in without if not _replaced(package, list(details))]
         if self.settings.absent and remove:
             remove += self._orphans(status)
-        changes = Changes(install, remove, sum(int(f.get("Size", 0)) for f in details.values()))
+        changes = Changes(install, remove, sum(map(_still_to_fetch, details.values())))
         if needed:
             self._refuse_collateral(changes)
         return changes
+
+    def _offer_compat_package(self) -> bool:
+        folder, sources = f"{self.stage}/compat", f"{self.stage}/etc/apt/sources.list.d/compat.list"
+        if os.path.exists(folder) or not debs.build_compat_repository(self.platform, folder):
+            return False
+        Path(sources).write_text(f"deb [trusted=yes] file:{folder} ./\n")
+        self._apt("apt-get", *_only(sources), "update")
+        return True
 
     def _simulate(self, *words: str) -> str:
         options = ("--simulate", "--allow-downgrades", "-o", "APT::Cmd::Pattern-Only=true")
@@ -193,7 +216,8 @@ class Apt:
     def download(self, changes: Changes) -> None:
         # On the scratch database, as apt skips what is installed and refuses a dpkg left mid-way.
         status, _needed = self._status_without([*changes.install, *changes.remove])
-        fetching = ("--download-only", "--yes", "--no-remove", "-o", "Debug::NoLocking=true")
+        _make_download_folder(downloads.FOLDER)
+        fetching = (*_KEEPING, "--download-only", "--yes", "--no-remove", "-oDebug::NoLocking=true")
         result = self._apt("apt-get", *status, *fetching, "install", *_exactly(changes.install))
         if result.rc:
             raise unreachable("a package", result.tail)
@@ -211,26 +235,54 @@ class Apt:
         # apt cannot reinstall a half-configured package, and would only retry its script.
         names = {package.name for package in packages}
         self.remove([package for package in ours if package.name in names and not package.intact])
-        options = ("--yes", "--reinstall", "--no-remove", "--allow-downgrades")
+        options = (*_KEEPING, "--yes", "--reinstall", "--no-remove", "--allow-downgrades")
         result = self._apt("apt-get", *options, "install", *_exactly(packages))
         if result.rc:
             raise GpuError(f"apt failed. Put right what it names, then run again.\n{result.tail}")
         if dependencies := names - by_hand:
             self._apt("apt-mark", "auto", *sorted(dependencies))
 
+    def try_driver(self, new: Sequence[Package], working: Sequence[Package]) -> None:
+        os.makedirs(_EARLIER_DRIVER, exist_ok=True)
+        for package in working:
+            debs.repack(package.name, _EARLIER_DRIVER)
+        self.install(new, {DRIVER, *self.chosen_by_hand()})
+
+    def keep_driver(self, new: Sequence[Package]) -> None:
+        shutil.rmtree(_EARLIER_DRIVER)
+
+    def revert_driver(self, new: Sequence[Package]) -> None:
+        """The copies may also be those of a run that was killed."""
+        self.remove([p for p in installed_packages("apt") if p.name in DRIVER_PACKAGES])
+        if earlier := glob(f"{_EARLIER_DRIVER}/*.deb"):
+            run("dpkg", "--force-confdef", "--force-confold", "--install", *earlier)
+        shutil.rmtree(_EARLIER_DRIVER, ignore_errors=True)
+
     def key_changed(self, key_file: str, old: str | None) -> None:
         """apt reads the key file itself."""
 
     def sources_changed(self) -> None:
-        if self.ours:
+        if os.path.exists(files.APT_SOURCES):
             only_ours = (*_only(files.APT_SOURCES), "-o", "APT::Get::List-Cleanup=false")
             os.close(take_lock("/var/lib/apt/lists/lock", self.settings.lock_timeout))
             limit = self.settings.timeout * 10
-            result = attempt("apt-get", "-q", *only_ours, "update", "--error-on=any", timeout=limit)
+            words = ("-q", *only_ours, f"-oAcquire::Retries={self.settings.retries}", "update")
+            result = attempt("apt-get", *words, "--error-on=any", timeout=limit)
             if result.rc:
                 raise GpuError(
                     f"ROCm is installed, but apt cannot read its sources:\n{result.tail}"
                 )
+
+
+def _make_download_folder(folder: str) -> None:
+    os.makedirs(f"{folder}/partial", exist_ok=True)
+    with suppress(LookupError):  # apt would otherwise download as root
+        shutil.chown(f"{folder}/partial", "_apt")
+
+
+def _still_to_fetch(fields: dict[str, str]) -> int:
+    name = "{Package}_{Version}_{Architecture}.deb".format_map(fields).replace(":", "%3a")
+    return 0 if os.path.exists(f"{downloads.FOLDER}/{name}") else int(fields.get("Size", 0))
 
 
 def _exactly(packages: Sequence[Package]) -> list[str]:
@@ -255,7 +307,8 @@ def _package(fields: dict[str, str]) -> Package:
         fields["Package"],
         fields["Version"],
         fields["Architecture"],
-        size=int(fields.get("Installed-Size", 0)) * 1024,
+        size=size_in_bytes(fields.get("Installed-Size", "")),
         maker=fields.get("Maintainer", ""),
         requires=fields.get("Depends", ""),
+        recommends=fields.get("Recommends", ""),
     )

@@ -1,23 +1,33 @@
-"""The kernel driver: AMD's DKMS build, what keeps it from loading, and whether a reboot is due."""
+"""The kernel driver as it is: built, loaded, in use, or kept from loading."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from glob import glob
 from typing import Any
 
-from .._commands import attempt
-from .._errors import GpuError
-from .._files import read_file
+from .._core.busy import in_use, kfd_holders
+from .._core.commands import attempt
+from .._core.errors import GpuError
+from .._core.files import read_file
+from .._core.packages import Package
+from .._core.platform import Platform
 from .._hardware import sysfs
-from .._packages import Package
-from .plan import Plan
+from .target import Target
 from .version import Version, leading_version
 
+Gpus = Sequence[Mapping[str, Any]]
+
 # Driver, and the first kernel on which its build is reported to fail.
-_KNOWN_BUILD_FAILURES = {"6.2": (6, 8, 0, 45), "6.4.1": (6, 14)}
+_KNOWN_BUILD_FAILURES = {
+    "6.2": (6, 8, 0, 45),
+    "6.4.1": (6, 14),
+    "6.4.2": (6, 15, 8),
+    "30.30.1": (7, 0),
+    "30.30.4": (7, 0),
+}
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _MODPROBE_FOLDERS = ("/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d")
 _BLACKLIST_LINE = re.compile(r"^\s*(blacklist\s+amdgpu|install\s+amdgpu\s+\S*(true|false))\b", re.M)
@@ -28,16 +38,35 @@ def running_kernel() -> str:
     return os.uname().release
 
 
-def is_at_release(package: Package, folder: str) -> bool:
-    """Driver 6.2.4 has 60204 in its package version, and 30.10.2 has 30100200."""
-    version = leading_version(folder) or Version(0, 0)
-    return re.search(rf"\.{version.code}(\d\d)?-", package.version) is not None
+def has_code_of(version: str, folder: str) -> bool:
+    """Driver 6.2.4 has 60204 in its version, and 30.10.2 has 30100200. Newer RPMs have none."""
+    release = leading_version(folder) or Version(0, 0)
+    return re.search(rf"\.{release.code}(\d\d)?-", version) is not None
 
 
-def headers_package(plan: Plan, kernel: str) -> str | None:
+def headers_package(platform: Platform, kernel: str) -> str | None:
     if os.path.exists(f"/lib/modules/{kernel}/build"):
         return None
-    return f"{'linux-headers' if plan.platform.manager == 'apt' else 'kernel-devel'}-{kernel}"
+    return f"{'linux-headers' if platform.manager == 'apt' else 'kernel-devel'}-{kernel}"
+
+
+def modules_package(platform: Platform, kernel: str) -> str | None:
+    """Cloud and minimal systems leave out the package with amdgpu, and with what it needs."""
+    if platform.distribution == "debian":
+        return None
+    return f"{'linux-modules-extra' if platform.manager == 'apt' else 'kernel-modules'}-{kernel}"
+
+
+def lacks_module(kernel: str) -> bool:
+    """False where the kernel's modules are not to be seen at all, as in a container."""
+    if is_loaded():
+        return False
+    index = read_file(f"/lib/modules/{kernel}/modules.dep")
+    return index is not None and "/amdgpu.ko" not in index
+
+
+def is_loaded() -> bool:
+    return os.path.isdir("/sys/module/amdgpu")
 
 
 def refuse_known_failure(folder: str, kernel: str) -> None:
@@ -49,17 +78,17 @@ def refuse_known_failure(folder: str, kernel: str) -> None:
         )
 
 
-def is_built(kernel: str) -> bool:
-    status = attempt("dkms", "status", "-m", "amdgpu", "-k", kernel).stdout
-    return re.search(rf", {re.escape(kernel)}, \S+: installed", status) is not None
+def dkms_module(package: Package) -> str | None:
+    """DKMS's name for the package's source. The two versions share only the build number."""
+    build = re.search(r"-(\d+)", package.version)
+    folders = sorted(glob(f"/usr/src/amdgpu-*-{build[1]}*")) if build else []
+    return os.path.basename(folders[0]).replace("-", "/", 1) if folders else None
 
 
-def build_log() -> str:
-    logs = glob("/var/lib/dkms/amdgpu/*/build/make.log")
-    if not logs:
-        return ""
-    newest = max(logs, key=os.path.getmtime)
-    return "\n".join([f"The end of {newest}:", *(read_file(newest) or "").splitlines()[-40:]])
+def is_built(package: Package, kernel: str, state: str = "installed") -> bool:
+    module = dkms_module(package)
+    status = attempt("dkms", "status", module, "-k", kernel).stdout if module else ""
+    return re.search(rf", {re.escape(kernel)}, \S+: ({state})", status) is not None
 
 
 def is_outdated(*, dkms: bool) -> bool:
@@ -82,42 +111,59 @@ def changed_since_boot(kernel: str) -> bool:
     return os.path.exists(index) and os.path.getmtime(index) > booted
 
 
-def obstacles(sysroot: str, gpus: Iterable[Mapping[str, Any]], *, dkms: bool) -> list[str]:
-    """Reported and never changed: each of these is usually deliberate."""
+def obstacles(sysroot: str, *, dkms: bool) -> list[str]:
+    """What keeps amdgpu from loading. Reported and never changed, being usually deliberate."""
     notes = []
     if dkms and (sysfs.read_bytes(os.path.join(sysroot, _SECURE_BOOT)) or b"").endswith(b"\1"):
         notes.append("Secure Boot is on: the DKMS module loads only if its key is enrolled.")
     files = sorted(path for folder in _MODPROBE_FOLDERS for path in glob(f"{folder}/*.conf"))
     places = [path for path in files if _BLACKLIST_LINE.search(sysfs.read_text(path) or "")]
-    if _BLACKLIST_PARAMETER.search(sysfs.read_text(os.path.join(sysroot, "proc/cmdline")) or ""):
+    command_line = sysfs.read_text(os.path.join(sysroot, "proc/cmdline")) or ""
+    if _BLACKLIST_PARAMETER.search(command_line):
         places.append("the kernel command line")
     if places:
         notes.append(f"amdgpu is blacklisted in {' and '.join(places)}; lift that or load it late.")
-    if bound := [gpu["address"] for gpu in gpus if gpu["driver"] == "vfio-pci"]:
-        notes.append(f"vfio-pci holds {', '.join(bound)}; ROCm needs them bound to amdgpu.")
+    if switch := next(
+        (w for w in command_line.split() if w in ("nomodeset", "amdgpu.modeset=0")), None
+    ):
+        notes.append(f"The kernel command line has {switch}, which stops amdgpu; take it out.")
     return notes
 
 
-def firmware_package(plan: Plan) -> str | None:
-    """The package to install, if the kernel's own driver would find no firmware."""
-    if plan.driver or not plan.settings.firmware or sysfs.list_names("/lib/firmware/amdgpu"):
-        return None
-    return "firmware-amd-graphics" if plan.platform.distribution == "debian" else "linux-firmware"
+def why_unbound(platform: Platform, sysroot: str, *, dkms: bool) -> list[str]:
+    """Each cause that applies, or else where to look."""
+    kernel, causes = running_kernel(), obstacles(sysroot, dkms=dkms)
+    if lacks_module(kernel):
+        package = modules_package(platform, kernel) or "linux-image-amd64, and boot it"
+        causes.append(f"Kernel {kernel} has no amdgpu module: install {package}.")
+    elif lacks_firmware() and not causes:
+        causes.append(f"There is no GPU firmware: install {firmware_package(platform)}.")
+    if is_loaded() and not causes:
+        return ["amdgpu is loaded and did not take them: see dmesg, or use a newer driver."]
+    return causes or ["amdgpu is not loaded: run modprobe amdgpu, and see dmesg."]
 
 
-def refuse_if_busy(plan: Plan) -> None:
-    if plan.settings.allow_busy_gpu:
-        return
-    users = [
-        f"{sysfs.read_line(f'/proc/{pid}/comm') or 'a process'} (pid {pid})"
-        for pid in sorted(filter(str.isdigit, sysfs.list_names("/proc")), key=int)
-        if any(
-            sysfs.link_name(f"/proc/{pid}/fd/{fd}") == "kfd"
-            and os.path.realpath(f"/proc/{pid}/fd/{fd}") == "/dev/kfd"
-            for fd in sysfs.list_names(f"/proc/{pid}/fd")
-        )
-    ]
-    if users:
-        raise GpuError(
-            f"/dev/kfd is in use by {', '.join(users)}. Drain the host, or set rocm_allow_busy_gpu."
-        )
+def lacks_firmware() -> bool:
+    folders = ("/lib/firmware/amdgpu", "/lib/firmware/updates/amdgpu")
+    return not any(map(sysfs.list_names, folders))
+
+
+def firmware_package(platform: Platform) -> str:
+    return "firmware-amd-graphics" if platform.distribution == "debian" else "linux-firmware"
+
+
+def wants_firmware(target: Target) -> bool:
+    """AMD's driver brings its own."""
+    return not target.driver and target.settings.firmware and lacks_firmware()
+
+
+def busy(target: Target) -> str | None:
+    """Why the GPU must not be disturbed, if it must not."""
+    holders = [] if target.settings.allow_busy_gpu else kfd_holders()
+    remedy = "Drain the host, run site.yml with gpu_drain, or set rocm_allow_busy_gpu."
+    return f"{in_use(holders)} {remedy}" if holders else None
+
+
+def refuse_if_busy(target: Target) -> None:
+    if reason := busy(target):
+        raise GpuError(reason)

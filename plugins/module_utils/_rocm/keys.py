@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .._commands import attempt, run
-from .._errors import GpuError
-from .plan import Key
+from .._core.commands import attempt, run
+from .._core.errors import GpuError
+from .repositories import Key
 
-_WARNING_PERIOD = 60 * 24 * 3600
+_DAY = 24 * 3600
+_WARNING_PERIOD = 60 * _DAY
 
 
 class Primary(NamedTuple):
@@ -56,8 +59,17 @@ def trusted(key: Key, stored: str | None) -> Primary | None:
     return found[0] if [primary.fingerprint for primary in found] == [key.fingerprint] else None
 
 
-def keyring(key: Key, fetched: bytes, stored: str | None) -> str:
-    """The text to store. The stored copy is merged in, so a stale mirror cannot set it back."""
+def was_fetched_today(path: str) -> bool:
+    """A stored key's time is that of the last request for it, whatever the answer was."""
+    return abs(time.time() - os.path.getmtime(path)) < _DAY
+
+
+def keyring(key: Key, fetched: bytes, copies: Sequence[str]) -> str:
+    """The text to store, merged with the `copies` that the host has.
+
+    So a stale mirror cannot set the key back, and it keeps its earlier self-signatures, without
+    which Debian 13 rejects all that was signed before the key was last extended.
+    """
     found = [primary.fingerprint for primary in primaries(fetched)]
     if set(found) != {key.fingerprint}:
         raise GpuError(
@@ -66,11 +78,9 @@ def keyring(key: Key, fetched: bytes, stored: str | None) -> str:
             "that key alone and set rocm_key_fingerprint."
         )
     with tempfile.TemporaryDirectory() as home:
-        Path(home, "stored").write_text(stored if stored and trusted(key, stored) else "")
         Path(home, "fetched").write_bytes(fetched)
-        attempt(*_gpg(home), "--import", f"{home}/stored", f"{home}/fetched")
-        newest_only = ("--export-options", "export-minimal")
-        text = run(*_gpg(home), *newest_only, "--armor", "--export", key.fingerprint)
+        attempt(*_gpg(home), "--import", *filter(os.path.isfile, copies), f"{home}/fetched")
+        text = run(*_gpg(home), "--armor", "--export", key.fingerprint)
     primary = trusted(key, text)
     if not primary or primary.revoked:
         raise GpuError(f"The key at {key.url} is revoked or damaged. Get a good copy from AMD.")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 from .version import Version, leading_version
 
 OLDEST = Version(5, 4)

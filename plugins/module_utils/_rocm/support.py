@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._errors import GpuError
-from .._platform import Platform
+from .._core.errors import GpuError
+from .._core.platform import Platform
 from .releases import OLDEST, RELEASES
-from .version import Version
+from .version import Version, leading_version
 
 _CURRENT = Version(99, 0)
 
@@ -50,6 +51,57 @@ SYSTEMS = {
     ("rhel", 10): Version(7, 0, 2),
     ("rocky", 9): Version(7, 0),
 }
+
+
+# From which driver on, the first and the last series of ROCm that AMD lists for it.
+_DRIVERS = {
+    (5, 4): ((5, 2), (5, 6)),
+    (5, 5): ((5, 3), (5, 7)),
+    (5, 6): ((5, 4), (6, 0)),
+    (5, 7): ((5, 5), (6, 1)),
+    (6, 0): ((5, 6), (6, 2)),
+    (6, 1): ((5, 7), (6, 4)),
+    (6, 2): ((6, 0), (7, 0)),
+    (6, 3): ((6, 1), (7, 0)),
+    (6, 4): ((6, 1), (7, 2)),
+    (30, 10): ((6, 2), _CURRENT[:2]),
+    (30, 20): ((6, 3), _CURRENT[:2]),
+    (31, 40): ((7, 0), _CURRENT[:2]),
+}
+# RPMs have no driver's number from 6.4 on, only that of the kernel that their code is from.
+_DRIVER_OF_MODULE = {
+    (6, 12, 12): (6, 4),
+    (6, 14, 14): (30, 10),
+    (6, 16, 6): (30, 20),
+    (6, 16, 13): (30, 30),
+    (6, 19, 4): (31, 30),
+    (6, 19, 14): (31, 40),
+    (7, 1, 3): (31, 50),
+    (7, 1, 9): (31, 60),
+}
+
+
+def driver_release(package_version: str) -> Version | None:
+    """Which of AMD's drivers a version of amdgpu-dkms is."""
+    if code := re.search(r"\.(\d{5,6})(\d\d)?-", package_version):
+        return Version.from_code(code[1])
+    series = _DRIVER_OF_MODULE.get(leading_version(package_version) or Version(0, 0))
+    return Version(*series) if series else None
+
+
+def check_driver(driver: Version, versions: Iterable[Version]) -> list[str]:
+    """A message for each release that the driver cannot serve."""
+    rows = [row for since, row in _DRIVERS.items() if since <= driver[:2]]
+    if not rows:
+        return []
+    first, last = (Version(*series) for series in rows[-1])
+    span = f"{first.series} {'and later' if last == _CURRENT else f'to {last.series}'}"
+    return [
+        f"AMD's driver {driver.series} serves ROCm {span}, not {version}. Take that release out "
+        "of rocm_keep_versions and rocm_version, or use a driver that serves them all."
+        for version in versions
+        if not first[:2] <= version[:2] <= last[:2]
+    ]
 
 
 def has_core_sdk_packages(target: str) -> bool:

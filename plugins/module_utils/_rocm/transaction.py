@@ -1,212 +1,158 @@
-"""Move the host's packages to the plan: rehearse, download, and only then change anything."""
+"""Move the host's packages and sources to the target: rehearse, download, and only then change."""
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from .._commands import run
-from .._errors import GpuError
-from .._files import ManagedFile, has_drifted, read_file
-from .._packages import Package, installed_packages
-from . import driver, files, keys, links, selection
-from .apt import Apt
-from .dnf import Dnf
-from .installed import DRIVER_PACKAGES, amd_release, is_amds, is_off_pin
-from .manager import Changes, Manager, take_lock, write_file
-from .plan import Plan
+from .._core.errors import GpuError
+from .._core.files import ManagedFile, has_drifted, read_file, write_file
+from .._core.packages import Package, installed_packages
+from . import dkms, downloads, driver, files, links, side_by_side, versionlock
+from .adoption import Leftovers
+from .files import FileChange
+from .installed import DRIVER_PACKAGES, is_amds
+from .manager import Manager
+from .rehearsal import Rehearsal, exclusive, fetch_keys, new_manager, rehearse
+from .target import Target
 
-_STAGE = "/var/cache/gpufleet-rocm"
-_LOCK = "/run/gpufleet-rocm.lock"
+# A host that cannot reach the mirror must not be held up by a request that it never needed.
+_KEY_REFRESH_SECONDS = 2
 
 
-class FileChange(NamedTuple):
-    path: str
-    before: str | None
-    after: str | None
+@dataclass
+class Outcome:
+    old: list[Package] = field(default_factory=list)
+    new: list[Package] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
+    download_size: int | None = 0
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def download(self) -> str:
+        if (size := self.download_size) is None:
+            return "The size of the download is not known until ca-certificates is installed."
+        unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e6 else (1e3, "kB")
+        count = len(self.new)
+        return f"{size / unit:.1f} {name} to fetch, for {count} package{'s' * (count != 1)}."
 
 
-class Outcome(NamedTuple):
-    old: list[Package]
-    new: list[Package]
-    files: list[FileChange]
-    builds_driver: bool = False
-
-
-@contextmanager
-def _rehearsal(plan: Plan) -> Iterator[Manager]:
-    # A run whose connection dropped may still be at work; one that was killed left its folder.
-    lock = take_lock(_LOCK, plan.settings.lock_timeout)
-    umask = os.umask(0o022)  # apt downloads as a user of its own
-    shutil.rmtree(_STAGE, ignore_errors=True)
+def refresh_keys(target: Target) -> Outcome:
+    target = replace(target, settings=replace(target.settings, timeout=_KEY_REFRESH_SECONDS))
+    _note_key_request(target)
     try:
-        os.makedirs(_STAGE)
-        yield Apt(_STAGE, plan) if plan.platform.manager == "apt" else Dnf(_STAGE, plan)
-    finally:
-        shutil.rmtree(_STAGE, ignore_errors=True)
-        os.umask(umask)
-        os.close(lock)
+        with exclusive(target):
+            manager = new_manager(target)
+            return Outcome(files=_publish(manager, fetch_keys(manager, target), [], False))
+    except GpuError as error:
+        cause = str(error).partition("\n")[0]
+        return Outcome(notices=[f"The ROCm signing key was not refreshed. {cause}"])
 
 
-def refresh_keys(plan: Plan, *, check_mode: bool) -> Outcome:
-    with _rehearsal(plan) as manager:
-        return Outcome([], [], _publish(manager, _fetch_keys(manager, plan), [], check_mode))
-
-
-def converge(plan: Plan, *, check_mode: bool) -> Outcome:
-    with _rehearsal(plan) as manager:
+def hand_back(target: Target, *, check_mode: bool) -> Outcome:
+    """Ours go first, as apt refuses to work while two entries for one place name different keys."""
+    with exclusive(target):
+        manager = new_manager(target)
+        locks = list(filter(None, [versionlock.changed_list(target)]))
+        obsolete = files.all_source_paths(target.platform.manager)
+        changed = _publish(manager, locks, obsolete, check_mode)
         if not check_mode:
-            manager.wait_for_lock()
-        keyrings = _fetch_keys(manager, plan)
-        plan = manager.open(plan)
-        installed = installed_packages(plan.platform.manager)
-        by_hand = manager.chosen_by_hand()
-        request, leaving = _select(manager, plan, installed, by_hand)
-        changes = manager.resolve(request, leaving) if request or leaving else Changes([], [], 0)
-        selection.check_changes(plan, leaving, changes)
-        arriving = {package.name for package in changes.install}
-        old = [*changes.remove, *(package for package in installed if package.name in arriving)]
-        _check_space(changes, old)
-        if leaving:
-            driver.refuse_if_busy(plan)
-        builds_driver = bool(plan.driver) and not driver.is_built(driver.running_kernel())
-        if not check_mode:
-            if changes.install:
-                manager.download(changes)
-            manager.wait_for_lock()
-            if leaving:
-                driver.refuse_if_busy(plan)  # again, as a download can take an hour
-            _apply(manager, plan, changes, by_hand | set(plan.packages) | _new(request, installed))
-        wanted = [*keyrings, *files.source_files(plan)]
-        paths = {file.path for file in wanted}
-        obsolete = [p for p in files.all_source_paths(plan.platform.manager) if p not in paths]
-        published = _publish(manager, wanted, obsolete, check_mode)
-        if published and not check_mode:
             manager.sources_changed()
-    return Outcome(old, changes.install, published, builds_driver)
+            shutil.rmtree(downloads.FOLDER, ignore_errors=True)
+        others = Leftovers(target.platform.manager).hand_back(check_mode=check_mode)
+    return Outcome(files=changed + others)
 
 
-def _new(request: dict[str, str | None], installed: Sequence[Package]) -> set[str]:
-    return set(request) - {package.name for package in installed}
+def download(target: Target, *, check_mode: bool) -> Outcome:
+    """All of `move` that a job cannot notice. The packages wait in the download folder."""
+    target = replace(target, settings=replace(target.settings, allow_busy_gpu=True))
+    with exclusive(target):
+        play = _rehearse(target, check_mode)
+    return Outcome(play.old, play.changes.install, download_size=play.changes.download_size)
 
 
-def _fetch_keys(manager: Manager, plan: Plan) -> list[ManagedFile]:
-    keyrings = []
-    for key in plan.keys:
-        path = files.key_path(plan.platform.manager, key.name)
-        keyrings.append(ManagedFile(path, keys.keyring(key, manager.fetch(key), read_file(path))))
-        write_file(keyrings[-1]._replace(path=_STAGE + path))
-    return keyrings
+def move(target: Target, *, check_mode: bool) -> Outcome:
+    with exclusive(target):
+        play = _rehearse(target, check_mode)
+        if not check_mode:
+            play.manager.wait_for_lock()
+            if play.disturbs:
+                driver.refuse_if_busy(target)  # again, as a download can take an hour
+            _change_packages(play)
+        changed = _change_sources(play, check_mode)
+    lacks = "no multi-version twin" if target.side_by_side else "no such package"
+    dropped = f"Removed, as {'AMD' if target.side_by_side else target.settings.named} has {lacks}: "
+    notices = [f"{dropped}{', '.join(play.dropped)}."] if play.dropped else []
+    return Outcome(play.old, play.changes.install, changed, play.changes.download_size, notices)
 
 
-def _select(
-    manager: Manager, plan: Plan, installed: list[Package], by_hand: set[str]
-) -> tuple[dict[str, str | None], list[Package]]:
-    held = manager.offered()
-    offered = {package.name: package.version for package in held if not is_off_pin(package, plan)}
-    if plan.settings.distro and not plan.settings.absent:
-        offered = {n: selection.distro_version(plan, n, manager.versions(n)) for n in plan.anchors}
-    needed = [*plan.anchors, *(DRIVER_PACKAGES[:1] if plan.driver else ())]
-    if not plan.settings.absent and (lacking := [name for name in needed if name not in offered]):
-        raise GpuError(
-            f"{plan.repositories[0].urls[0]} has no {', '.join(lacking)} of ROCm "
-            f"{plan.settings.version}. Check rocm_version and rocm_gfx_targets, and that "
-            "rocm_mirror is complete. ROCm was left as it was."
+def _rehearse(target: Target, check_mode: bool) -> Rehearsal:
+    try:
+        return downloads.persevere(
+            lambda: rehearse(target, check_mode=check_mode), target.settings.retries
         )
-    leaving = selection.outgoing(plan, installed, offered, gutted=not links.holds_release(plan))
-    request = selection.incoming(plan, installed, leaving, offered, by_hand)
-    if request and (firmware := driver.firmware_package(plan)) and manager.versions(firmware):
-        request[firmware] = None
-    if plan.driver:
-        kernel = driver.running_kernel()
-        if DRIVER_PACKAGES[0] in request:
-            driver.refuse_known_failure(plan.driver, kernel)
-            # On Ubuntu, amdgpu needs modules from here, where there is such a package.
-            if manager.versions(extra := f"linux-modules-extra-{kernel}"):
-                request[extra] = None
-        if headers := driver.headers_package(plan, kernel):
-            request[headers] = None
-    return request, leaving
+    except GpuError:
+        if not check_mode and not downloads.kept_bytes():
+            shutil.rmtree(downloads.FOLDER, ignore_errors=True)
+        raise
 
 
-def _check_space(changes: Changes, old: Sequence[Package]) -> None:
-    def home(package: Package) -> str:
-        folder = "/opt" if amd_release(package) else "/usr"
-        return folder if os.path.isdir(folder) else "/"  # dpkg removes /opt with its last package
-
-    need = Counter({_STAGE: changes.download_size})
-    for package in changes.install:
-        need[home(package)] += package.size
-    for package in old:
-        need[home(package)] -= package.size
-    if old and changes.install:  # a package's old and new files exist side by side for a moment
-        largest = max(changes.install, key=lambda package: package.size)
-        need[home(largest)] += largest.size
-    disks = {path: os.stat(path).st_dev for path in need}
-    for path, disk in disks.items():
-        total = sum(max(need[other], 0) for other in need if disks[other] == disk)
-        if total > (free := shutil.disk_usage(path).free):
-            raise GpuError(
-                f"Too little disk: {path} has {free >> 20} MiB free and needs {total >> 20} MiB. "
-                "Make room, or choose fewer rocm_packages. ROCm was left as it was."
-            )
-
-
-def _apply(manager: Manager, plan: Plan, changes: Changes, by_hand: set[str]) -> None:
-    rest = changes.install
-    if plan.driver:
+def _change_packages(play: Rehearsal) -> None:
+    manager, target, rest = play.manager, play.target, play.changes.install
+    if target.driver:
         # The driver's build is the likeliest step to fail, so it goes while ROCm is still whole.
-        kernel = driver.running_kernel()
-        first = [p for p in rest if p.name in DRIVER_PACKAGES or _belongs_to_kernel(p, kernel)]
-        _install_driver(manager, plan, first, by_hand)
+        drivers = [package for package in rest if package.name in DRIVER_PACKAGES]
+        if for_kernel := list(filter(_belongs_to_kernel, rest)):
+            manager.install(for_kernel, play.by_hand)
+        dkms.install_driver(manager, target, drivers)
         # The driver has brought its own dependencies along.
-        done = {(p.name, p.version) for p in installed_packages(plan.platform.manager)}
+        done = {(p.name, p.version) for p in installed_packages(target.platform.manager)}
         rest = [
             package
             for package in rest
-            if package not in first
+            if package not in drivers
             and (is_amds(package) or (package.name, package.version) not in done)
         ]
     # Removals first: a renamed package can hold the same files as its successor.
-    manager.remove(changes.remove)
-    if changes.remove or rest:
-        links.clear_dead_links(plan)
+    manager.remove([package for package in play.changes.remove if package not in play.remove_last])
+    if play.changes.remove or rest:
+        links.clear_dead_links(target)
     if rest:
-        manager.install(rest, by_hand)
+        side_by_side.hold_active(target)
+        manager.install(rest, play.by_hand)
+    manager.remove(play.remove_last)
 
 
-def _belongs_to_kernel(package: Package, kernel: str) -> bool:
-    return package.name.endswith(kernel) or package.name == "kernel-devel"
+def _belongs_to_kernel(package: Package) -> bool:
+    in_name = package.name.endswith(driver.running_kernel())
+    return in_name or package.name in ("kernel-devel", "kernel-modules")
 
 
-def _install_driver(
-    manager: Manager, plan: Plan, packages: list[Package], by_hand: set[str]
-) -> None:
-    kernel = driver.running_kernel()
-    try:
-        if packages:
-            manager.install(packages, by_hand)
-        if not driver.is_built(kernel):  # rpm ignores a failed script, and kernels change
-            run("dkms", "autoinstall", "-k", kernel)
-        if driver.is_built(kernel):
-            return
-        said = "dkms status does not list it as installed."
-    except GpuError as error:
-        said = str(error)
-    log = driver.build_log() or said
-    # Left in place, it would fail every later package install and kernel update.
-    tried = [package.name for package in packages if package.name in DRIVER_PACKAGES]
-    present = installed_packages(plan.platform.manager)
-    manager.remove([package for package in present if tried and package.name in DRIVER_PACKAGES])
-    raise GpuError(
-        f"AMD's driver {plan.driver} did not build for kernel {kernel}"
-        + (", so it was removed and the next boot uses the kernel's own. " if tried else ". ")
-        + f"Use rocm_driver: kernel, or a release that supports this kernel.\n{log}"
-    )
+def _change_sources(play: Rehearsal, check_mode: bool) -> list[FileChange]:
+    """The others' go first, for the same reason as in hand_back."""
+    target, others = play.target, Leftovers(play.target.platform.manager)
+    adopting = target.settings.adopt and not target.settings.absent
+    changed = others.adopt(check_mode=check_mode) if adopting else []
+    wanted = [
+        *play.keyrings,
+        *files.source_files(target, others=() if adopting else others.enabled),
+    ]
+    paths = {file.path for file in wanted}
+    obsolete = [p for p in files.all_source_paths(target.platform.manager) if p not in paths]
+    wanted += filter(None, [versionlock.changed_list(target)])
+    changed += _publish(play.manager, wanted, obsolete, check_mode)
+    if not check_mode:
+        _note_key_request(target)
+        if changed:
+            play.manager.sources_changed()
+    return changed
+
+
+def _note_key_request(target: Target) -> None:
+    for key in target.keys:
+        os.utime(files.key_path(target.platform.manager, key.name))
 
 
 def _publish(

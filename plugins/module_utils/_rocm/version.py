@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 
 _DOTTED = re.compile(r"(\d{1,2})\.(\d{1,2})(?:\.(\d{1,2}))?(?:\.\d{5})?(?:-\d[\w.~]*)?", re.A)
 # 60204 on its own, or as amdgpu-install has it in 6.2.60204-1
@@ -50,32 +50,27 @@ def leading_version(text: str) -> Version | None:
     return Version(*(int(part or 0) for part in match.groups())) if match else None
 
 
-def parse_version(value: object, known: Collection[Version]) -> Version:
-    """`known` settles what is ambiguous. The result need not be among them."""
+def parse_version(
+    value: object, known: Collection[Version], active: str | None, subject: str = "rocm_version"
+) -> Version:
+    """`known` and `active` settle what is ambiguous. The result need not be among them."""
     text = str(value).strip().lower().removeprefix("v")
     if match := _CODED.fullmatch(text):
         return Version.from_code(match[1])
     if match := _DOTTED.fullmatch(text):
         version = Version(*(int(part or 0) for part in match.groups()))
-        return _restore_lost_zero(version, known) if isinstance(value, float) else version
+        if isinstance(value, float) and version.minor == 1 and str(version) != active:
+            raise GpuError(
+                f"{subject} was read as the number {version.series}, which could be release "
+                f"{version.series} or {version.series}0. Put it in quotes, or write {version}."
+            )
+        return version
     if re.fullmatch(r"[3-9]\d{1,2}|1\d{2,3}", text, re.A):
         return _from_digits(text, known)
     newest = ", ".join(str(version) for version in sorted(known)[-4:])
     raise GpuError(
-        f"rocm_version is {text!r}, which is not a release. A pin names exactly one, such as "
+        f"{subject} is {text!r}, which is not a release. A pin names exactly one, such as "
         f"'6.4.3'. The newest that this collection knows are {newest}."
-    )
-
-
-def _restore_lost_zero(version: Version, known: Collection[Version]) -> Version:
-    longer = Version(version.major, version.minor * 10)
-    if longer == version or longer not in known:
-        return version
-    if version not in known:
-        return longer
-    raise GpuError(
-        f"rocm_version was read as the number {version.series}, which could be release "
-        f"{version.series} or {longer.series}. Put it in quotes, or write {version} or {longer}."
     )
 
 

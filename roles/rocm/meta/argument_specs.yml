@@ -5,7 +5,8 @@ argument_specs:
     description:
       - Installs, upgrades, downgrades or removes ROCm with apt or dnf. Keys, repositories,
         dependencies and disk space are checked, and every package is downloaded, before
-        anything is removed. Packages of any other ROCm release go.
+        anything is removed. Packages of any other ROCm release go, unless it is in
+        O(rocm_keep_versions).
       - Sets C(ansible_facts.rocm) with the installed C(version) and C(reboot_required).
         The collection's C(docs/rocm.md) is the manual.
     examples: |
@@ -20,11 +21,18 @@ argument_specs:
         type: raw
         description: The release, such as V("7.2.4"). V("6.2") and Puppet's V(62) mean 6.2.0.
           Unset leaves ROCm alone.
+      rocm_keep_versions:
+        type: list
+        elements: raw
+        default: []
+        description: Releases that stay installed beside O(rocm_version), which is the active one
+          and may be in the list too. Each gets a module file, such as C(rocm/6.4.3).
       rocm_state:
         type: str
-        choices: [present, absent]
+        choices: [present, absent, unmanaged]
         default: present
-        description: V(absent) removes the packages, sources, pin, keys and links.
+        description: V(absent) removes the packages, sources, pin, keys and links. V(unmanaged) keeps
+          the packages, removes the sources, pin and keys, and undoes O(rocm_adopt).
       rocm_source:
         type: str
         choices: [amd, distro]
@@ -73,6 +81,16 @@ argument_specs:
         type: raw
         default: false
         description: Whether to reboot when a new driver needs it. Otherwise that is only reported.
+      rocm_adopt:
+        type: raw
+        default: false
+        description: Take over an install by amdgpu-install, AMD's manual steps, Puppet or the
+          distribution, and disable its sources, pins and keys.
+      rocm_verify_files:
+        type: raw
+        default: false
+        description: Check every file of ROCm's packages. The report then names the damaged ones,
+          and the role reinstalls them. This reads all of ROCm from the disk.
       rocm_allow_unsupported_gpu:
         type: raw
         default: false
@@ -85,6 +103,11 @@ argument_specs:
         type: raw
         default: false
         description: Go on although other ROCm or amdgpu package sources are enabled.
+      rocm_retries:
+        type: int
+        default: 3
+        description: How often to try a failing mirror again. An attempt that fetched something
+          starts the count anew.
       rocm_timeout:
         type: int
         default: 30
@@ -93,3 +116,6 @@ argument_specs:
         type: int
         default: 300
         description: Seconds to wait for another package manager.
+      gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
+      gpu_vendor: *amd_gpu
+      amd_gpu_models: *amd_gpu

@@ -1,0 +1,95 @@
+"""All that rocm_release does: plan, refuse, change, and plan again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping
+from typing import Any
+
+from .._core import installer
+from .._core.commands import attempt
+from .._core.converge import accepted
+from .._core.errors import GpuError
+from .._core.plan import Plan
+from . import downloads, driver, links, transaction
+from .driver import Gpus
+from .integrity import check_tools_start
+from .plan_driver import REBOOT
+from .planner import plan_rocm, survey
+from .target import Target
+from .transaction import Outcome
+
+
+def converge(
+    options: Mapping[str, Any], devices: Gpus, sysroot: str, *, check_mode: bool
+) -> tuple[bool, Outcome, Plan]:
+    """Whether anything changed, what, and the plan afterwards. In check mode, the plan before."""
+    plan, target = survey(options, devices, sysroot)
+    accepted(plan)
+    if not target:
+        raise GpuError("rocm_version is unset. Name a release, or set rocm_state: absent.")
+    pending = any(change != REBOOT for change in plan.changes)
+    outcome = Outcome()
+    if pending and os.geteuid():
+        raise GpuError("Only root can change ROCm, or rehearse that. Run with become: true.")
+    if options.get("download_only"):
+        if plan.steps["downloads"] and _install_tools(plan, check_mode):
+            outcome = transaction.download(target, check_mode=check_mode)
+        return bool(outcome.download_size), outcome, plan
+    if pending:
+        outcome = _change(plan, target, sysroot, check_mode)
+    if plan.steps["refresh_key"] and not (plan.steps["moves"] or check_mode or os.geteuid()):
+        refreshed = transaction.refresh_keys(target)
+        outcome.files += refreshed.files
+        outcome.notices += refreshed.notices
+    changed = pending or bool(outcome.files)
+    if changed and not check_mode:
+        plan = plan_rocm(options, devices, sysroot)
+        if left := [*(str(change) for change in plan.changes if change != REBOOT), *plan.refusals]:
+            raise GpuError(
+                f"ROCm is not as asked after the change. Still to do: {'; '.join(left)}. "
+                "Look for a package hold, a pin or another tool that works against this role."
+            )
+    if REBOOT in plan.changes:
+        driver.refuse_if_busy(target)
+    for notice in outcome.notices:
+        plan.notice(notice)
+    return changed, outcome, plan
+
+
+def _install_tools(plan: Plan, check_mode: bool) -> bool:
+    """Whether the mirror can be reached now. Check mode installs no certificates."""
+    tools = plan.steps["tools"]
+    if tools and not check_mode:
+        installer.refresh_index()
+        installer.install(tools)
+    return not (check_mode and "ca-certificates" in tools)
+
+
+def _refuse_switch_if_busy(target: Target) -> None:
+    if links.switches(target):
+        driver.refuse_if_busy(target)
+
+
+def _change(plan: Plan, target: Target, sysroot: str, check_mode: bool) -> Outcome:
+    if target.settings.state == "unmanaged":
+        return transaction.hand_back(target, check_mode=check_mode)
+    _refuse_switch_if_busy(target)
+    can_rehearse = _install_tools(plan, check_mode)
+    lacked_module = driver.lacks_module(driver.running_kernel())
+    outcome = Outcome(download_size=0 if can_rehearse else None)
+    if plan.steps["moves"] and can_rehearse:
+        outcome = transaction.move(target, check_mode=check_mode)
+        _refuse_switch_if_busy(target)  # again, as a download can take an hour
+    outcome.files += links.activate(target, check_mode=check_mode)
+    if check_mode:
+        return outcome
+    if lacked_module and outcome.new and not driver.obstacles(sysroot, dkms=bool(target.driver)):
+        attempt("modprobe", "amdgpu")  # as the next boot would
+    if not target.settings.absent:
+        # While the folder is there, the next run knows that this one did not finish.
+        os.makedirs(downloads.FOLDER, exist_ok=True)
+        check_tools_start(target)
+    shutil.rmtree(downloads.FOLDER, ignore_errors=True)
+    return outcome

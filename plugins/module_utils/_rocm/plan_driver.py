@@ -1,0 +1,94 @@
+"""The plan's part on the kernel driver."""
+
+from __future__ import annotations
+
+import os
+
+from .._core.errors import GpuError
+from .._core.packages import Package
+from .._core.plan import Change, Finding, Plan
+from .._core.platform import Platform
+from . import driver, support
+from .driver import Gpus
+from .installed import (
+    DRIVER,
+    DRIVER_PACKAGES,
+)
+from .plan_sources import as_published
+from .target import Target
+from .version import leading_version
+
+REBOOT = Change("reboot", "into the new driver", disruptive=True)
+
+
+def driver_changes(plan: Plan, target: Target, installed: list[Package]) -> list[Change]:
+    if not target.driver:
+        return []
+    kernel, build = driver.running_kernel(), as_published(target).driver_build
+    drivers = [package for package in installed if package.name == DRIVER]
+    at_pin = [
+        p for p in drivers if p.version == build or driver.has_code_of(p.version, target.driver)
+    ]
+    whole = all(package.intact for package in installed if package.name in DRIVER_PACKAGES)
+    is_right = bool(drivers) and at_pin == drivers
+    if is_right and whole and driver.is_built(at_pin[0], kernel):
+        return []
+    with plan.refusing():
+        driver.refuse_known_failure(target.driver, kernel)
+    if is_right:
+        return [Change("build", f"amdgpu for kernel {kernel}", disruptive=True)]
+    return [Change("install", f"{DRIVER} of driver {target.driver}", disruptive=True)]
+
+
+def refuse_half_installed_driver(installed: list[Package]) -> None:
+    if any(package.name == DRIVER and not package.intact for package in installed):
+        raise GpuError(
+            f"{DRIVER} is half installed, so apt would fail at any change. Set rocm_driver: dkms "
+            f"to replace it, or run: dpkg --purge {DRIVER}"
+        )
+
+
+def describe_unserved(plan: Plan, target: Target, installed: list[Package]) -> None:
+    """AMD has no such table for the kernel's own driver."""
+    present = (support.driver_release(p.version) for p in installed if p.name == DRIVER)
+    release = leading_version(target.driver) if target.driver else next(present, None)
+    messages = support.check_driver(release, target.settings.versions) if release else []
+    plan.findings += [Finding("driver_range", "drift", message) for message in messages]
+
+
+def describe_driver(
+    plan: Plan,
+    target: Target | None,
+    platform: Platform,
+    installed: list[Package],
+    gpus: Gpus,
+    sysroot: str,
+) -> None:
+    dkms = any(package.name == DRIVER for package in installed)
+    outdated = driver.is_outdated(dkms=dkms)
+    plan.state["reboot_required"] = outdated and driver.changed_since_boot(driver.running_kernel())
+    if plan.state["reboot_required"] and target and target.settings.reboot:
+        plan.changes.append(REBOOT)
+    elif plan.state["reboot_required"]:
+        remedy = "Reboot to load the new driver, or set rocm_reboot."
+        plan.findings.append(Finding("reboot", "drift", remedy))
+    elif outdated:
+        plan.notice("The installed amdgpu module did not load at boot; see dmesg.")
+
+    dkms = dkms or bool(target and target.driver)
+    # The facts may be from before the module was loaded.
+    bound = os.path.join(sysroot, "sys/bus/pci/devices/{address}/driver")
+    unbound = [g for g in gpus if not (g["driver"] or os.path.lexists(bound.format_map(g)))]
+    if unbound:
+        causes = " ".join(driver.why_unbound(platform, sysroot, dkms=dkms))
+        message = f"{len(unbound)} of {len(gpus)} GPUs have no driver. {causes}"
+        plan.findings.append(Finding("no_driver", "drift", message))
+    else:
+        for note in driver.obstacles(sysroot, dkms=dkms):
+            plan.notice(note)
+        if target and driver.wants_firmware(target) and not all(g["partitions"] for g in gpus):
+            package = driver.firmware_package(platform)
+            plan.notice(f"No GPU firmware: install {package}, or set rocm_firmware: false.")
+    for name in sorted({gpu["driver"] for gpu in gpus} - {None, "amdgpu"}):
+        held = ", ".join(gpu["address"] for gpu in gpus if gpu["driver"] == name)
+        plan.notice(f"{name} holds {held}; ROCm needs them bound to amdgpu.")

@@ -1,0 +1,231 @@
+"""Play a change through in a scratch folder: keys, indexes, the solver, disk space, downloads."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from .._core.commands import has
+from .._core.errors import GpuError
+from .._core.files import ManagedFile, write_file
+from .._core.packages import Package
+from . import downloads, driver, files, keys, links, selection, versionlock
+from .adoption import Leftovers, other_key_copies
+from .apt import Apt
+from .dnf import Dnf
+from .installed import (
+    DRIVER,
+    amd_release,
+    is_off_pin,
+    lacking,
+    name_suffix,
+    needed_to_start,
+    plain_name,
+    seen_by,
+)
+from .integrity import read_packages
+from .manager import Changes, Manager, take_lock
+from .repositories import Repository
+from .target import Target
+
+_STAGE = "/var/cache/gpufleet-rocm"
+_LOCK = "/run/gpufleet-rocm.lock"
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    manager: Manager
+    target: Target  # with the places that answered
+    keyrings: list[ManagedFile]
+    changes: Changes
+    old: list[Package]  # removed or replaced
+    remove_last: list[Package]
+    by_hand: set[str]
+    dropped: list[str]
+    disturbs: bool
+
+
+@contextmanager
+def exclusive(target: Target) -> Iterator[None]:
+    """A run whose connection dropped may still be at work."""
+    lock = take_lock(_LOCK, target.settings.lock_timeout)
+    umask = os.umask(0o022)  # apt downloads as a user of its own
+    try:
+        yield
+    finally:
+        shutil.rmtree(_STAGE, ignore_errors=True)
+        os.umask(umask)
+        os.close(lock)
+
+
+def new_manager(target: Target) -> Manager:
+    shutil.rmtree(_STAGE, ignore_errors=True)
+    os.makedirs(_STAGE)
+    others = Leftovers(target.platform.manager)
+    places = (place for repository in target.repositories for place in repository.places)
+    # Without the entry that apt would take for a rival of ours, only our key is trusted.
+    if target.settings.adopt or any(files.is_taken(place, others.enabled) for place in places):
+        others.rehearse(_STAGE)
+    return Apt(_STAGE, target) if target.platform.manager == "apt" else Dnf(_STAGE, target)
+
+
+def fetch_keys(manager: Manager, target: Target) -> list[ManagedFile]:
+    keyrings = []
+    for key in target.keys:
+        path, fetched = files.key_path(target.platform.manager, key.name), manager.fetch(key.url)
+        if has("gpg"):
+            text = keys.keyring(key, fetched, [path, *other_key_copies()])
+        else:  # only in check mode, which may not install gpg, and trusts no key to anything
+            text = fetched.decode(errors="replace")
+        keyrings.append(ManagedFile(path, text))
+        write_file(ManagedFile(_STAGE + path, text))
+    return keyrings
+
+
+def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
+    manager = new_manager(target)
+    if not check_mode:
+        manager.wait_for_lock()
+    keyrings = fetch_keys(manager, target)
+    target = replace(target, repositories=tuple(_locate(manager, r) for r in target.repositories))
+    manager.open(target)
+    installed, by_hand = read_packages(target), manager.chosen_by_hand()
+    held = [package for package in manager.offered() if not is_off_pin(package, target)]
+    offered = _offered(manager, target, held, installed)
+    leaving = _leaving(target, installed, offered)
+    staying = [package for package in installed if package not in leaving]
+    request = selection.incoming_for_all(target, installed, leaving, offered, by_hand)
+    request.update(dict.fromkeys(_for_the_system(manager, target, installed, request)))
+
+    def solve() -> Changes:
+        return manager.resolve(request, leaving) if request or leaving else Changes([], [], 0)
+
+    changes = solve()
+    after = [*staying, *changes.install]
+    if not target.settings.absent and (needed := lacking(needed_to_start(after), after)):
+        request.update(dict.fromkeys(needed))
+        changes = solve()
+    selection.check_changes(target, installed, leaving, changes)
+
+    arriving = {package.name for package in changes.install}
+    old = [*changes.remove, *(package for package in installed if package.name in arriving)]
+    # Multi-version packages share no file with another release's. Going last, they still tell
+    # the next run which packages the host had, if this one is killed.
+    stays_multi = any(plain_name(package) != package.name for package in changes.install)
+    last = [p for p in changes.remove if stays_multi and plain_name(p) != p.name]
+    _check_space(changes, [package for package in old if package not in last])
+    if leaving:
+        driver.refuse_if_busy(target)
+    if changes.install and not check_mode:
+        manager.download(changes)
+    if target.driver and not driver.has_code_of(offered[DRIVER], target.driver):
+        target = replace(target, driver_build=offered[DRIVER])
+    new = set(request) - {package.name for package in installed}
+    return Rehearsal(
+        manager,
+        target,
+        keyrings,
+        changes,
+        old,
+        remove_last=last,
+        by_hand=by_hand | set(target.packages) | new,
+        dropped=selection.without_successor(target, changes, offered, by_hand),
+        disturbs=bool(leaving),
+    )
+
+
+def _leaving(target: Target, installed: list[Package], offered: dict[str, str]) -> list[Package]:
+    found = []
+    for member in target.members:
+        seen, gutted = seen_by(member, installed), not links.holds_release(member)
+        found += selection.outgoing(
+            member, seen, selection.offered_to(member, offered), gutted=gutted
+        )
+    return list(dict.fromkeys(found))
+
+
+def _locate(manager: Manager, repository: Repository) -> Repository:
+    if len(repository.places) == 1:
+        return repository
+    errors = []
+    for place in repository.places:
+        try:
+            manager.fetch(place.index_url)
+        except downloads.NotThereError as error:
+            errors.append(error)
+        else:
+            return repository._replace(places=(place,))
+    raise GpuError(f"{errors[0]}\nNor is it in any of {len(errors) - 1} other places for it.")
+
+
+def _offered(
+    manager: Manager, target: Target, held: Sequence[Package], installed: Sequence[Package]
+) -> dict[str, str]:
+    if target.settings.absent:
+        return {}
+    if target.settings.distro:
+        # The distribution may have moved on, and have only the installed copy left of the pin.
+        own = {p.name: [p.version] for p in installed if p.intact and not amd_release(p)}
+        versions = {name: manager.versions(name) + own.get(name, []) for name in target.anchors}
+        return {n: selection.distro_version(target, n, versions[n]) for n in target.anchors}
+    offered = {package.name: package.version for package in held}
+    for member in target.members:
+        suffix = name_suffix(member, []) if target.side_by_side else ""
+        needed = [*(name + suffix for name in member.anchors), *([DRIVER] if target.driver else ())]
+        if missing := [name for name in needed if name not in offered]:
+            raise GpuError(
+                f"{member.repositories[0].places[0].url} has no {', '.join(missing)} of ROCm "
+                f"{member.settings.version}. Check rocm_version and rocm_gfx_targets, and that "
+                "rocm_mirror is complete. ROCm was left as it was."
+            )
+    return offered
+
+
+def _for_the_system(
+    manager: Manager, target: Target, installed: Sequence[Package], request: dict[str, str | None]
+) -> list[str]:
+    """What the kernel and the package manager need for ROCm."""
+    if target.settings.absent:
+        return []
+    platform, kernel = target.platform, driver.running_kernel()
+    names = [versionlock.PLUGIN] if versionlock.is_wanted(target) else []
+    firmware = driver.firmware_package(platform)
+    if request and driver.wants_firmware(target) and manager.versions(firmware):
+        names.append(firmware)
+    modules = driver.modules_package(platform, kernel)
+    if modules and not target.driver and driver.lacks_module(kernel):
+        names.append(modules)
+    if target.driver:
+        # AMD's driver needs others from there, where there is such a package.
+        if modules and DRIVER in request and manager.versions(modules):
+            names.append(modules)
+        if headers := driver.headers_package(platform, kernel):
+            names.append(headers)
+    return lacking(names, installed)
+
+
+def _check_space(changes: Changes, old: Sequence[Package]) -> None:
+    def home(package: Package) -> str:
+        folder = "/opt" if amd_release(package) else "/usr"
+        return folder if os.path.isdir(folder) else "/"  # dpkg removes /opt with its last package
+
+    need = Counter({_STAGE: changes.download_size})
+    for package in changes.install:
+        need[home(package)] += package.size
+    for package in old:
+        need[home(package)] -= package.size
+    if old and changes.install:  # a package's old and new files exist side by side for a moment
+        largest = max(changes.install, key=lambda package: package.size)
+        need[home(largest)] += largest.size
+    disks = {path: os.stat(path).st_dev for path in need}
+    for path, disk in disks.items():
+        total = sum(max(need[other], 0) for other in need if disks[other] == disk)
+        if total > (free := shutil.disk_usage(path).free):
+            raise GpuError(
+                f"Too little disk: {path} has {free >> 20} MiB free and needs {total >> 20} MiB. "
+                "Make room, or choose fewer rocm_packages. ROCm was left as it was."
+            )
