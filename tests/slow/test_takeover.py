@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from rig import mirror
 from rig.hosts import Container
 from rig.playbook import play
 
@@ -51,3 +52,20 @@ def test_an_unknown_user_is_refused_before_any_change(host):
     run = converge(host, fails=True, is_kubernetes_node=False, gpu_access_users=["root", "nobodi"])
     assert "'nobodi', who has no account" in run.text
     assert run.changed == 0
+
+
+def test_on_el_the_plugin_comes_from_a_new_repository_and_goes_again():
+    host = Container(f"gpufleet-takeover-{uuid.uuid4().hex[:8]}")
+    try:
+        host.start("el9", "mi210", mirror.ensure("apt", "dnf").podman_args)
+        mirror.add_site_repository(host)
+        converge(host, is_kubernetes_node=True)
+        assert "amd-k8s-device-plugin" in host.sh("rpm --query --all")
+
+        host.sh("""touch /dev/kfd; chmod 666 /dev/kfd
+            echo 'KERNEL=="kfd", MODE="0666"' > /usr/lib/udev/rules.d/99-site.rules""")
+        run = converge(host, is_kubernetes_node=False)
+        assert "amd-k8s-device-plugin" not in host.sh("rpm --query --all")
+        assert "/usr/lib/udev/rules.d/99-site.rules opens them: /dev/kfd" in run.text
+    finally:
+        host.remove()

@@ -12,14 +12,14 @@ def stand_in():
     return mirror.ensure("apt", "dnf")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def new_host(stand_in):
     containers = []
 
     def start(image, machine="mi210"):
         containers.append(Container(f"gpufleet-rocm-{uuid.uuid4().hex[:8]}"))
         containers[-1].start(image, machine, stand_in.podman_args)
-        return RocmHost(containers[-1], stand_in, "dnf" if image == "el9" else "apt")
+        return RocmHost(containers[-1], stand_in, "dnf" if image.startswith("el9") else "apt")
 
     yield start
     for container in containers:
@@ -27,19 +27,34 @@ def new_host(stand_in):
 
 
 @pytest.fixture(
-    scope="module",
+    scope="session",
     params=[
         pytest.param(image, marks=pytest.mark.xdist_group(image)) for image in ("debian12", "el9")
     ],
 )
-def host(request, new_host):
-    """One for each package manager, shared by a file's tests. Each test sets the pin it needs."""
+def shared_host(request, new_host):
+    """One for each package manager. Each test sets the pin that it needs."""
     started = new_host(request.param)
     if started.manager == "apt":
         started.refresh()
-        started.manage("install --no-install-recommends gpg libatomic1 libquadmath0", None)
+        needs = "gpg libatomic1 libquadmath0 libnuma1 python3-yaml libstdc++-11-dev"
+        started.manage(f"install --no-install-recommends {needs}", None)
         started.use_debian(False)
     return started
+
+
+@pytest.fixture(scope="module")
+def host(shared_host):
+    shared_host.wipe()
+    return shared_host
+
+
+@pytest.fixture
+def bare(host):
+    """For a test that starts from nothing, or leaves more behind than a pin."""
+    host.wipe()
+    yield host
+    host.wipe()
 
 
 @pytest.fixture

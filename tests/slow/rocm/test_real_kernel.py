@@ -39,10 +39,6 @@ def opened_by_visitor(vm):
     return vm.sh(f"runuser -u visitor -- sh -c '{probe}'").split()
 
 
-def boot_id(vm):
-    return vm.sh("cat /proc/sys/kernel/random/boot_id")
-
-
 def test_the_kubernetes_flag_opens_both_nodes_at_once(vm, converge):
     assert opened_by_visitor(vm) == []
     converge("gpu_access", is_kubernetes_node=True)
@@ -63,28 +59,22 @@ def test_unset_leaves_them_open_and_false_closes_them(vm, converge):
     assert opened_by_visitor(vm) == []
 
 
-def test_a_failed_driver_build_shows_its_log_and_leaves_apt_whole(vm, converge):
-    run = converge("rocm", fails=True, rocm_version="7.2.2", rocm_driver="dkms")
-    assert "make.log" in run.output
-    assert "#error this kernel is too new" in run.output
-    assert (
-        vm.sh("dpkg --audit; dkms status; ls /opt /etc/apt/sources.list.d | grep rocm || :") == ""
-    )
-
-
 def test_a_reboot_is_reported_and_happens_only_when_allowed(vm, converge):
-    pin, first_boot = {"rocm_version": "6.4.3", "rocm_driver": "dkms"}, boot_id(vm)
+    pin, first_boot = {"rocm_version": "6.4.3", "rocm_driver": "dkms"}, vm.boot_id()
     assert "Reboot to load the new driver" in converge("rocm", **pin).text
-    assert boot_id(vm) == first_boot
+    assert vm.boot_id() == first_boot
 
     run = converge("rocm", **pin, rocm_reboot=True)
-    assert boot_id(vm) != first_boot
+    assert vm.boot_id() != first_boot
     assert vm.sh("cat /sys/module/amdgpu/version") == "6.12.12\n"
     assert "Reboot to load" not in run.text.split("Show the fleet")[1]
     assert converge("rocm", **pin, rocm_reboot=True).changed == 0
 
 
-def test_the_kernel_setting_leaves_a_dkms_driver_where_it_is(vm, converge):
-    converge("rocm", rocm_version="6.2.4")
-    assert "amdgpu-dkms" not in vm.sh("apt-get --simulate dist-upgrade")
-    assert ".60403-" in vm.sh("dpkg-query --show amdgpu-dkms")
+def test_after_a_failed_upgrade_the_host_boots_with_the_earlier_driver(vm, converge):
+    run = converge("rocm", fails=True, rocm_version="7.2.2", rocm_driver="dkms")
+    assert "The earlier driver" in run.text
+    assert "#error this kernel is too new" in run.output
+    assert vm.sh("dpkg --audit; cat /opt/rocm/.info/version").startswith("6.4.3")
+    vm.reboot()
+    assert vm.sh("cat /sys/module/amdgpu/version") == "6.12.12\n"

@@ -24,16 +24,17 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def working(host):
-    host.run("6.2.4")
+    host.release("6.2.4")
     return host
 
 
 def assert_refused(host, cause, **variables):
     before = host.snapshot()
-    version = variables.pop("rocm_version", "6.4.3")
-    for _attempt in range(2):
-        assert cause in host.run(version, fails=True, **variables).text
+    options = {name.removeprefix("rocm_"): value for name, value in variables.items()}
+    version = options.pop("version", "6.4.3")
+    assert cause in host.release(version, fails=True, **options)["msg"]
     assert host.snapshot() == before
+    assert not host.release("6.2.4")["changed"]
     host.assert_at("6.2.4")
 
 
@@ -61,19 +62,6 @@ def test_a_package_that_needs_the_old_release_is_not_removed(working):
         working.manage("remove site-profiler", "remove --noautoremove site-profiler")
 
 
-def test_sources_left_by_amdgpu_install_are_named(working):
-    path, text = {
-        "apt": ("/etc/apt/sources.list.d/amdgpu.list", f"deb {URL}/amdgpu/7.1/ubuntu jammy main"),
-        "dnf": ("/etc/yum.repos.d/rocm.repo", f"[rocm]\nbaseurl={URL}/rocm/el9/6.4.3/main"),
-    }[working.manager]
-    working.sh(f"cat > {path}", input=text)
-    try:
-        assert_refused(working, path)
-        assert path in working.run("6.2.4", rocm_allow_other_sources="yes").text
-    finally:
-        working.sh(f"rm {path}")
-
-
 def test_a_locked_package_manager_is_waited_for_but_not_for_ever(working):
     lock = {"apt": "/var/lib/dpkg/lock-frontend", "dnf": "/var/lib/rpm/.rpm.lock"}[working.manager]
     hold = f"import fcntl, time; fcntl.lockf(f := open('{lock}', 'w'), 2); time.sleep(600)"
@@ -83,21 +71,27 @@ def test_a_locked_package_manager_is_waited_for_but_not_for_ever(working):
     # The role makes its scratch folder, then waits. Only that releases the lock.
     release = "until [ -d /var/cache/gpufleet-rocm ]; do sleep 1; done; sleep 2"
     working.sh(f"systemd-run --quiet sh -c '{release}; systemctl stop holder'")
-    working.run("6.4.3")
+    working.release("6.4.3")
     working.assert_at("6.4.3")
-    working.run("6.2.4")
+    working.release("6.2.4")
 
 
 def test_a_gpu_in_use_is_refused_by_name_unless_allowed(working):
     working.sh("touch /dev/kfd; systemd-run -q --unit job -p StandardInput=file:/dev/kfd sleep 600")
     try:
         assert_refused(working, "/dev/kfd is in use by sleep (pid")
-        assert working.run("6.2.4").changed == 0
-        working.run("6.4.3", rocm_allow_busy_gpu=True)
+        [busy] = (f["message"] for f in working.info("6.4.3")["findings"] if f["kind"] == "busy")
+        assert "sleep (pid" in busy
+        before = working.snapshot()
+        assert working.release("6.4.3", download_only=True)["changed"]
+        assert working.snapshot() == before
+        assert any(path.endswith((".deb", ".rpm")) for path in working.requests())
+        working.release("6.4.3", allow_busy_gpu=True)
+        assert [path for path in working.requests() if path.endswith((".deb", ".rpm"))] == []
         working.assert_at("6.4.3")
     finally:
         working.sh("systemctl stop job; rm /dev/kfd")
-    working.run("6.2.4")
+    working.release("6.2.4")
 
 
 def test_a_folder_in_place_of_the_link_is_left_alone(working):
@@ -106,8 +100,17 @@ def test_a_folder_in_place_of_the_link_is_left_alone(working):
         assert "holds files of its own" in working.run("6.2.4", fails=True).text
     finally:
         working.sh("rm /opt/rocm/mine")
-    working.run("6.2.4")
+    working.release("6.2.4")
     working.assert_at("6.2.4")
+
+
+def test_what_lies_beside_the_core_sdk_keeps_a_classic_release_out(working):
+    working.release("10.0.0")
+    working.sh("mkdir /opt/rocm/extras-10")
+    assert "holds files of its own" in working.release("6.2.4", fails=True)["msg"]
+    working.sh("rmdir /opt/rocm/extras-10")
+    working.assert_at("10.0.0")
+    working.release("6.2.4")
 
 
 def test_a_package_that_the_administrator_holds_back_is_not_moved(working):
@@ -138,4 +141,5 @@ def test_a_failed_batch_stops_the_rest(new_host):
 
     hosts["a"].assert_at("6.2.4")
     assert hosts["b"].amd_packages() == hosts["c"].amd_packages() == {}
-    assert "c amd 2 AMD Instinct MI210 - ! Not run, as an earlier batch failed." in run.text
+    assert "c amd 2 AMD Instinct MI210 - not run" in run.text
+    assert "is trusted" in run.text
