@@ -5,7 +5,8 @@ argument_specs:
     description:
       - On a Kubernetes node, opens C(/dev/kfd) and the render nodes to every user with Puppet's
         two udev rules, and installs the device plugin where the host's repositories offer it.
-        Elsewhere, adds users to the groups C(render) and C(video).
+        Elsewhere, adds users to the groups C(render) and C(video). On request, describes the
+        GPUs to container runtimes.
       - Mode 0666 lets any local user or container that can see the nodes run code on every GPU,
         take its memory and reach the driver's attack surface. The second rule covers other
         vendors' render nodes too. Keep it off shared login hosts.
@@ -19,8 +20,8 @@ argument_specs:
     options:
       is_kubernetes_node:
         type: raw
-        description: V(true) writes and applies the rules. V(false) removes them and closes the
-          nodes again, but leaves the device plugin's package. Unset leaves all of it alone.
+        description: V(true) writes and applies the rules. V(false) removes them and the device
+          plugin's package, and closes the nodes again. Unset leaves all of it alone.
       gpu_access_rules_mode:
         type: raw
         default: "0544"
@@ -29,10 +30,16 @@ argument_specs:
         type: list
         elements: str
         default: []
-        description: Existing users who may use the GPUs of a host that is not a Kubernetes node.
-          Nobody is ever removed from a group.
+        description: Existing users who may use the GPUs of a host that is not a Kubernetes node,
+          as a list or separated by commas. Nobody is ever removed from a group.
+      gpu_access_cdi:
+        type: raw
+        description: V(true) keeps a CDI file, so that C(podman run --device amd.com/gpu=0) works.
+          V(false) removes it. Unset leaves it alone.
       gpu_access_device_plugin_package:
         type: str
         default: amd-k8s-device-plugin
         description: The device plugin's package, which only Wikimedia's repository is known to
           have. Empty means none.
+      gpu_sysroot: {type: raw, description: See the role C(amd_gpu).}
+      gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}

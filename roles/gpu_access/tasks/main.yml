@@ -1,13 +1,12 @@
 ---
-- name: Look at the host
-  ansible.builtin.import_tasks: look.yml
+- name: Plan
+  ansible.builtin.import_tasks: plan.yml
 
-- name: Change what differs
-  ansible.builtin.include_tasks: change.yml
-  when: __gpu_access_state.drift | length > 0 or __gpu_access_state.plugin == 'unknown'
+- name: Apply
+  ansible.builtin.import_tasks: apply.yml
+  when: __gpu_host['pending'] | length > 0
 
-- name: Say what needs attention
-  ansible.builtin.debug:
-    msg: "{{ __gpu_access_notes }}"
-  register: __gpu_access_attention
-  when: __gpu_access_notes | length > 0
+- name: Finish
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: finish
