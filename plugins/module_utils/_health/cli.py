@@ -1,0 +1,77 @@
+"""The command line of gpu-health. It speaks node-problem-detector's plugin protocol."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from .._core.errors import GpuError
+from . import settings
+from .check import check
+from .verdict import Verdict
+
+PROGRAM = "gpu-health"
+
+_EXIT_CODES = {True: 0, False: 1, None: 2}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parse(argv)
+    # slurmd passes no arguments, and heeds no exit code. A job has this variable too.
+    run_by_slurmd = "SLURMD_NODENAME" in os.environ and "SLURM_JOB_ID" not in os.environ
+    try:
+        chosen = _choose(options)
+        verdict = check(chosen.sysroot, chosen.expected_gpus, chosen.ignore)
+    except Exception as error:  # Python would exit with 1, which says that a GPU is sick.
+        verdict = Verdict(
+            None, [], [], [str(error) if isinstance(error, GpuError) else repr(error)]
+        )
+    else:
+        if options.act or run_by_slurmd:
+            from .act import act  # Imported late, to spare every other run.
+
+            for line in act(verdict, chosen):
+                print(f"{PROGRAM}: {line}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # The reader has gone, and the exit code still tells.
+        print(json.dumps(verdict.as_dict()) if options.json else _text(verdict), flush=True)
+    return _EXIT_CODES[verdict.healthy]
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM,
+        description=f"Check this host's AMD GPUs. Options override {settings.PATH}.",
+        epilog="Exits with 0 if they are healthy, 1 if not, and 2 if it could not tell.",
+    )
+    parser.add_argument("--sysroot", metavar="DIR", help="read sys/ under this folder")
+    parser.add_argument("--expected-gpus", metavar="N", help="how many GPUs there must be")
+    parser.add_argument(
+        "--ignore", metavar="LIST", action="append", help="kinds of finding and PCI addresses"
+    )
+    parser.add_argument("--json", action="store_true", help="print what the module returns")
+    parser.add_argument(
+        "--act", action="store_true", help="also tell the exporter, and drain or resume in Slurm"
+    )
+    return parser.parse_args(argv)
+
+
+def _choose(options: argparse.Namespace) -> settings.Settings:
+    chosen = settings.load()
+    if options.sysroot:
+        chosen = chosen._replace(sysroot=options.sysroot)
+    if options.expected_gpus is not None:
+        count = settings.parse_count(options.expected_gpus, "--expected-gpus")
+        chosen = chosen._replace(expected_gpus=count)
+    if options.ignore is not None:
+        chosen = chosen._replace(ignore=settings.parse_ignore(options.ignore, "--ignore"))
+    return chosen
+
+
+def _text(verdict: Verdict) -> str:
+    """The summary comes first, as node-problem-detector keeps 80 bytes unless told otherwise."""
+    lines = [f"{verdict.word}: {verdict.summary}", *(f.message for f in verdict.findings)]
+    return "\n".join(lines + verdict.errors + [f"Ignored: {f.message}" for f in verdict.ignored])

@@ -1,0 +1,61 @@
+"""The health check's settings, as people type them and as the role leaves them on the host."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NamedTuple
+
+from .._core.errors import GpuError
+from .._core.settings import is_unset, words
+from .verdict import REMEDIES
+
+PATH = "/etc/gpu-health.json"
+
+_ADDRESS = re.compile(r"([0-9a-f]{4,}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+
+
+class Settings(NamedTuple):
+    sysroot: str = "/"
+    expected_gpus: int = 0
+    ignore: tuple[str, ...] = ()
+    interval: int = 60
+    slurm: bool = True
+
+    def as_text(self) -> str:
+        header = {"#": "Managed by Ansible: gpufleet.node.gpu_health"}
+        return json.dumps({**header, **self._asdict()}, indent=2) + "\n"
+
+
+def load(path: str = PATH) -> Settings:
+    try:
+        with open(path, encoding="utf-8") as file:
+            saved = json.load(file)
+        return Settings(*(type(usual)(saved[key]) for key, usual in Settings()._asdict().items()))
+    except FileNotFoundError:
+        return Settings()
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise GpuError(f"Cannot use {path}: {error!r}. Run the role gpu_health again.") from error
+
+
+def parse_count(value: object, name: str) -> int:
+    if is_unset(value):
+        return 0
+    if not str(value).strip().isdecimal():
+        raise GpuError(f"{name} is {value!r}. Give a whole number, such as 8.")
+    return int(str(value))
+
+
+def parse_ignore(value: object, name: str) -> tuple[str, ...]:
+    accepted = set()
+    for word in map(str.lower, words(value)):
+        if address := _ADDRESS.fullmatch(word):
+            accepted.add(word if address[1] else f"0000:{word}")
+        elif word in REMEDIES:
+            accepted.add(word)
+        else:
+            raise GpuError(
+                f"{name} has {word!r}. Give kinds of finding ({', '.join(REMEDIES)}) or PCI "
+                "addresses such as '0000:05:00.0', in quotes, or YAML reads them as numbers."
+            )
+    return tuple(sorted(accepted))

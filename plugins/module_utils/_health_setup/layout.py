@@ -1,0 +1,77 @@
+"""What the health check puts on a host."""
+
+from __future__ import annotations
+
+from .._core.files import ManagedFile
+from .._core.program import Program
+from .._health import cli, settings
+
+PROGRAM = Program(
+    path=f"/usr/local/bin/{cli.PROGRAM}",
+    library=f"/usr/local/lib/{cli.PROGRAM}",
+    role="gpu_health",
+    entry="_health.cli",
+    modules={
+        "_core": "commands errors files settings",
+        "_exporter": "card gpu_metrics health link metrics sensors",
+        "_hardware": "classify count kfd models names pci scan sysfs watchdog",
+        "_health": "act check cli gpu settings slurm verdict",
+        "_slurm": "control",
+    },
+)
+
+UNITS = "/etc/systemd/system"
+TIMER, JOB = "gpu-health.timer", "gpu-health.service"
+TIMER_LINK = f"{UNITS}/timers.target.wants/{TIMER}"
+
+_TIMER = """\
+# Managed by Ansible: gpufleet.node.gpu_health
+[Unit]
+Description=Check the AMD GPUs every {interval} seconds
+
+[Timer]
+OnActiveSec={first}
+OnUnitInactiveSec={interval}
+AccuracySec=1s
+
+[Install]
+WantedBy=timers.target
+"""
+
+_JOB = f"""\
+# Managed by Ansible: gpufleet.node.gpu_health
+[Unit]
+Description=Check the AMD GPUs
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+ExecStart={PROGRAM.path} --act
+# A sick GPU is a result. The unit fails when the check could not tell.
+SuccessExitStatus=1
+TimeoutStartSec=90
+TimeoutStopSec=5
+# A reader that is stuck in the driver cannot be killed. This keeps them from piling up.
+TasksMax=64
+RuntimeDirectory=gpu-health
+RuntimeDirectoryPreserve=yes
+# It stays root, as Slurm takes a drain from no one else.
+NoNewPrivileges=yes
+ProtectSystem=strict
+ProtectHome=read-only
+ProtectControlGroups=yes
+ProtectKernelModules=yes
+ProtectKernelTunables=yes
+"""
+
+_SECONDS_FOR_THE_DRIVER = 60  # to load after a boot
+
+
+def files(chosen: settings.Settings) -> list[ManagedFile]:
+    timer = _TIMER.format(interval=chosen.interval, first=_SECONDS_FOR_THE_DRIVER)
+    return [
+        PROGRAM.launcher(),
+        ManagedFile(f"{UNITS}/{JOB}", _JOB),
+        ManagedFile(f"{UNITS}/{TIMER}", timer),
+        ManagedFile(settings.PATH, chosen.as_text()),
+    ]

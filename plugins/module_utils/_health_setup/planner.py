@@ -1,0 +1,155 @@
+"""Judge the GPUs, and list what the role has to install or remove. Changes nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._core.commands import attempt, has, systemd_runs
+from .._core.errors import GpuError
+from .._core.files import has_drifted
+from .._core.plan import Change, Finding, Plan
+from .._core.program import PYTHON, read_interpreter
+from .._core.settings import is_unset, switch
+from .._exporter.health import FILE as VERDICT
+from .._health import settings
+from .._health.check import check
+from .._health.settings import Settings
+from .._health.slurm import has_drained
+from .._slurm.control import find_node
+from . import layout
+from .layout import PROGRAM, TIMER
+
+_REPORTED_BY_THE_FLEET = ("missing", "no_driver")
+_INTERVALS = range(10, 3601)
+_SECONDS = {None: 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+
+
+def plan_health(
+    options: Mapping[str, Any], devices: Sequence[Mapping[str, Any]], sysroot: str
+) -> Plan:
+    plan = plan_setup(options, sysroot)
+    plan.state = {"healthy": None, "faults": []}
+    plan.steps["settings"] = dict(options)
+    if plan.refusals:
+        return plan
+    chosen = _parse(options, sysroot, plan)
+    verdict = check(sysroot, chosen.expected_gpus, chosen.ignore, devices)
+    messages = [fault.message for fault in verdict.findings]
+    plan.state = {"healthy": verdict.healthy, "faults": messages or verdict.errors}
+    if _wish(options) != "off":
+        plan.findings += [
+            Finding("health", "drift", fault.message)
+            for fault in verdict.findings
+            if fault.kind not in _REPORTED_BY_THE_FLEET
+        ]
+        for error in verdict.errors:
+            plan.notice(f"The GPUs' health is not known in full. {error}")
+    return plan
+
+
+def plan_setup(options: Mapping[str, Any], sysroot: str) -> Plan:
+    """The changes alone."""
+    plan, wish = Plan(), "unset"
+    with plan.refusing():
+        wish = _wish(options)
+    chosen = _parse(options, sysroot, plan)
+    if wish == "on":
+        with plan.refusing():
+            _plan_install(plan, chosen)
+    elif wish == "off":
+        _plan_removal(plan)
+    if wish == "off" or (wish == "on" and not chosen.slurm):
+        with plan.refusing():
+            _plan_resume(plan)
+    return plan
+
+
+def _wish(options: Mapping[str, Any]) -> str:
+    return switch(options.get("enabled"), "gpu_health_enabled")
+
+
+def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan) -> Settings:
+    """What is wrong becomes a refusal in `plan`."""
+    chosen = Settings(os.path.abspath(sysroot))
+    with plan.refusing():
+        count = settings.parse_count(options.get("expected_gpus"), "gpu_expected_gpus")
+        chosen = chosen._replace(expected_gpus=count)
+    with plan.refusing():
+        ignore = settings.parse_ignore(options.get("ignore"), "gpu_health_ignore")
+        chosen = chosen._replace(ignore=ignore)
+    with plan.refusing():
+        if not is_unset(options.get("interval")):
+            chosen = chosen._replace(interval=_interval(options["interval"]))
+    with plan.refusing():
+        if switch(options.get("slurm"), "gpu_health_slurm") == "off":
+            chosen = chosen._replace(slurm=False)
+    return chosen
+
+
+def _interval(value: object) -> int:
+    given = re.fullmatch(r"([0-9]{1,6}) *(s|m|min|h)?", str(value).strip().lower())
+    if given and (seconds := int(given[1]) * _SECONDS[given[2]]) in _INTERVALS:
+        return seconds
+    raise GpuError(
+        f"gpu_health_interval is {value!r}. Give from {_INTERVALS[0]} to {_INTERVALS[-1]} "
+        "seconds, such as 60 or 5m."
+    )
+
+
+def _plan_install(plan: Plan, chosen: Settings) -> None:
+    cache_tag = read_interpreter().cache_tag
+    if not (has("systemctl") and cache_tag):
+        raise GpuError(
+            f"The health check needs systemd and {PYTHON}, and this host lacks one. "
+            "Install it, or leave gpu_health_enabled unset."
+        )
+    if PROGRAM.library_drift(cache_tag):
+        plan.steps["library"] = True
+        plan.changes.append(Change("write", PROGRAM.library))
+    plan.steps["write"] = [file._asdict() for file in layout.files(chosen) if has_drifted(file)]
+    plan.changes += [Change("write", file["path"]) for file in plan.steps["write"]]
+    plan.steps["start"] = True
+    if not os.path.exists(layout.TIMER_LINK):
+        plan.changes.append(Change("enable", TIMER))
+    if not systemd_runs():
+        plan.notice("systemd is not running, so the health check starts at the next boot.")
+    elif attempt("systemctl", "is-active", TIMER).rc:
+        plan.changes.append(Change("start", TIMER))
+
+
+def _plan_removal(plan: Plan) -> None:
+    paths = [layout.TIMER_LINK, os.path.dirname(VERDICT), PROGRAM.library]
+    paths += [file.path for file in layout.files(Settings())]
+    plan.steps["remove"] = [path for path in paths if os.path.lexists(path)]
+    plan.changes += [Change("remove", path) for path in plan.steps["remove"]]
+
+
+def _plan_resume(plan: Plan) -> None:
+    """Nothing would lift the check's own drain later. Slurm is asked only if there can be one."""
+    if not _may_have_drained():
+        return
+    plan.steps["resume"] = True  # Even with no drain yet: the timer still runs.
+    node = None
+    try:
+        if (node := find_node()) and has_drained(node):
+            plan.changes.append(Change("resume", f"the Slurm node {node.name}"))
+    except GpuError as error:
+        if node and node.is_running:
+            raise GpuError(
+                f"Cannot tell whether the health check has drained this node. {error} "
+                "Run again when Slurm's controller answers."
+            ) from error
+        del plan.steps["resume"]
+        plan.notice(
+            "Slurm does not answer. If gpu-health has drained this node, resume it by hand."
+        )
+
+
+def _may_have_drained() -> bool:
+    try:
+        return os.path.exists(settings.PATH) and settings.load().slurm
+    except GpuError:
+        return True

@@ -1,0 +1,58 @@
+---
+argument_specs:
+  main:
+    short_description: Take sick AMD GPUs out of service
+    description:
+      - >-
+        Checks the GPUs, and with C(gpu_health_enabled) installs C(gpu-health) and a timer that
+        runs it. Under Slurm, that drains a sick node and resumes it when it is well.
+      - >-
+        The checks, the metric and the use with Kubernetes are described in the collection's
+        C(docs/health.md).
+    options:
+      gpu_health_enabled:
+        description: >-
+          V(true) installs the check. V(false) removes it, lifts a drain of its making, and keeps
+          its findings out of the report. Left unset, the GPUs are checked and nothing is changed.
+        type: raw
+      gpu_health_interval:
+        description: The time between checks, from 10 to 3600 seconds. V(90s) and V(5m) work too.
+        type: raw
+        default: 60
+      gpu_health_ignore:
+        description: >-
+          Kinds of finding, and PCI addresses in quotes, that do not count against the host.
+        type: raw
+        default: []
+      gpu_health_slurm:
+        description: >-
+          Whether to drain and resume the node, on a host that has slurmd. V(false) also lifts a
+          drain that the check has made.
+        type: raw
+        default: true
+      gpu_expected_gpus:
+        description: >-
+          How many GPUs the host must have. Without it, one that vanishes from the PCI bus is not
+          missed.
+        type: raw
+      gpu_report_expected_gpus:
+        description: The older name of C(gpu_expected_gpus).
+        type: raw
+      gpu_sysroot:
+        description: The folder under which the check reads C(sys/). Unset, it is C(/).
+        type: str
+      gpu_vendor:
+        description: Overrides the detected vendor, as in the role C(amd_gpu).
+        type: str
+      amd_gpu_models:
+        description: More rows for the table of models, as in the role C(amd_gpu).
+        type: list
+        elements: dict
+    examples: |
+      - name: Drain a node that has a sick GPU, or fewer than eight
+        hosts: gpu_nodes
+        become: true
+        roles:
+          - role: gpufleet.node.gpu_health
+            gpu_health_enabled: true
+            gpu_expected_gpus: 8

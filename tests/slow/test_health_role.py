@@ -1,0 +1,208 @@
+"""The role gpu_health on a host with the site's own Slurm. The tests share it, and run in order."""
+
+import os
+import time
+
+import pytest
+
+from rig import health
+from rig.health import SECOND
+from rig.hosts import SYSROOT, Container
+from rig.playbook import play, write_play
+
+pytestmark = pytest.mark.xdist_group("health")
+
+# Outside PATH, with its configuration elsewhere, and a NodeName that is not the hostname.
+SITE_SLURM = """
+printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+apt-get update -qq
+apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client >/dev/null
+mkdir -p /opt/slurm/bin /opt/slurm/sbin /opt/slurm/state /opt/slurm/spool
+mv /usr/bin/scontrol /opt/slurm/bin; mv $(realpath /usr/sbin/slurmd) /opt/slurm/sbin/slurmd
+cat > /opt/slurm/slurm.conf <<END
+ClusterName=site
+SlurmctldHost=machine7(127.0.0.1)
+StateSaveLocation=/opt/slurm/state
+SlurmdSpoolDir=/opt/slurm/spool
+ProctrackType=proctrack/linuxproc
+MpiDefault=none
+HealthCheckProgram=/usr/local/bin/gpu-health
+HealthCheckInterval=3600
+NodeName=other NodeHostname=machine8 NodeAddr=127.0.0.2 State=FUTURE
+NodeName=gpu1 NodeHostname=machine7 NodeAddr=127.0.0.1
+PartitionName=all Nodes=gpu1 Default=YES
+END
+for daemon in /usr/sbin/slurmctld /opt/slurm/sbin/slurmd; do
+    printf '[Service]\nEnvironment=SLURM_CONF=/opt/slurm/slurm.conf\nExecStart=%s -D\n' $daemon \
+        > /etc/systemd/system/${daemon##*/}.service
+done
+systemctl daemon-reload; systemctl start munge slurmctld slurmd
+"""
+SLURM = "export SLURM_CONF=/opt/slurm/slurm.conf PATH=/opt/slurm/bin:$PATH;"
+OURS = f"gpu-health: ecc {SECOND}"
+
+
+class Host(Container):
+    def slurm(self, script):
+        return self.sh(f"{SLURM} {script}").strip()
+
+    def node(self):
+        return self.slurm("sinfo --noheader --nodes gpu1 --format '%T|%E'")
+
+    def set(self, fields):
+        self.slurm(f"scontrol update NodeName=gpu1 {fields}")
+
+    def errors(self, count):
+        self.sh(f"echo 'ue: {count}' > {SYSROOT}/sys/bus/pci/devices/{SECOND}/ras/aca_umc")
+
+    def check(self, errors):
+        """The node, after one run of the timer's job."""
+        self.errors(errors)
+        self.sh("systemctl restart gpu-health.service || :")
+        return self.node()
+
+    def awaits(self, node):
+        deadline = time.monotonic() + 120
+        while self.node() != node:
+            assert time.monotonic() < deadline, self.node()
+            time.sleep(0.5)
+
+
+@pytest.fixture(scope="module")
+def host():
+    container = Host(f"gpufleet-health-{os.getpid()}")
+    try:
+        container.start("debian12", "cpu", ("--hostname", "machine7"))
+        container.sh(f"rm -r {SYSROOT}")
+        container.upload(health.mi300x, SYSROOT)
+        container.sh(SITE_SLURM)
+        container.awaits("idle|none")
+        yield container
+    finally:
+        container.remove()
+
+
+@pytest.fixture
+def converge(host, tmp_path):
+    def run(*args, tasks=(), fails=False, **variables):
+        playbook = write_play(tmp_path, {"roles": ["gpufleet.node.gpu_health"], "tasks": tasks})
+        hosts = {"gpu1": {**host.variables(), "gpu_health_enabled": True, **variables}}
+        return play(hosts, *args, playbook=playbook, fails=fails)
+
+    return run
+
+
+def test_check_mode_shows_the_units_and_the_module_finds_the_fault(host, converge):
+    host.errors(1)
+    task = {
+        "gpufleet.node.gpu_health": {"sysroot": SYSROOT, "expected_gpus": 4, "ignore": "missing"},
+        "register": "found",
+        "failed_when": "found.findings | map(attribute='kind') | list != ['ecc'] or found.healthy",
+    }
+
+    run = converge("--check", "--diff", tasks=[task], gpu_health_interval="5m")
+
+    assert "+OnUnitInactiveSec=300" in run.output
+    assert host.sh("find /etc /usr/local -name 'gpu-health*'") == ""
+
+
+def test_a_sick_node_is_drained_while_its_job_runs_on(host, converge):
+    host.slurm("sbatch --output /dev/null --wrap 'sleep 900'")
+    host.awaits("allocated|none")
+
+    run = converge(gpu_report_expected_gpus="3", gpu_health_interval=10)
+
+    assert health.SERIAL in run.text
+    assert host.node() == f"draining|{OURS}"
+    assert host.sh("cat /run/gpu-health/verdict").endswith(f"\necc {SECOND}\n")
+    assert '"expected_gpus": 3' in host.sh("cat /etc/gpu-health.json")
+    assert converge(gpu_expected_gpus=3, gpu_health_interval="10s").changed == 0
+
+
+def test_the_timer_resumes_it(host):
+    host.errors(0)
+
+    host.awaits("allocated|none")
+
+    host.sh("systemctl stop gpu-health.timer")
+    host.slurm("scancel --user root")
+    host.awaits("idle|none")
+
+
+@pytest.mark.parametrize(
+    ("state", "reason"), [("drain", "gpufleet: upgrade"), ("down", "not gpu-health: a fan")]
+)
+def test_anothers_reason_is_neither_replaced_nor_lifted(host, state, reason):
+    host.set(f"State={state} Reason='{reason}'")
+
+    assert host.check(1).endswith(f"|{reason}")
+    assert host.check(0).endswith(f"|{reason}")
+
+    host.set("State=resume")
+
+
+def test_no_verdict_changes_nothing_and_a_cure_lifts_down_too(host):
+    assert host.check("garbled").endswith("|none")
+    host.set(f"State=down Reason='{OURS} : reboot issued'")
+    assert host.check("garbled").startswith("down")
+
+    host.check(0)
+
+    host.awaits("idle|none")
+
+
+def test_a_run_by_hand_or_in_a_job_drains_nothing(host):
+    host.errors(1)
+
+    assert host.slurm("gpu-health || echo $?").endswith("\n1")
+    assert host.slurm("srun gpu-health || echo $?").endswith("\n1")
+    host.awaits("idle|none")
+
+
+def test_slurmd_runs_it_as_its_health_check_program(host):
+    host.sh("systemctl restart slurmd")
+
+    host.awaits(f"drained|{OURS}")
+
+
+def test_the_name_that_slurmd_was_given_wins(host):
+    host.errors(0)
+    host.slurm(
+        """
+        sed -i '/^HealthCheck/d; s/NodeHostname=machine7//' $SLURM_CONF
+        sed -i "/^Environment/d; s|-D$|-D -Ngpu1 -f $SLURM_CONF|" /etc/systemd/system/slurmd.service
+        systemctl daemon-reload; systemctl restart slurmctld slurmd
+        """
+    )
+    host.awaits(f"drained|{OURS}")
+
+    assert host.check(0).endswith("|none")
+    assert host.check(1).endswith(f"|{OURS}")
+
+
+def test_a_slurm_that_cannot_be_asked_is_named_and_stops_a_removal(host, converge):
+    host.sh("chmod -x /opt/slurm/bin/scontrol")
+
+    assert "cannot drain this node" in converge().text
+    assert converge(gpu_health_enabled=False, fails=True).changed == 0
+
+    host.sh("chmod +x /opt/slurm/bin/scontrol")
+
+
+def test_turning_slurm_off_lifts_the_drain_and_makes_no_other(host, converge):
+    converge(gpu_health_slurm="false")
+
+    assert host.check(1).endswith("|none")
+    assert host.sh("systemctl is-active gpu-health.timer") == "active\n"
+
+
+def test_false_removes_it_all_with_its_drain(host, converge):
+    host.sh("sed -i s/false/true/ /etc/gpu-health.json")
+    assert host.check(1).endswith(f"|{OURS}")
+
+    run = converge(gpu_health_enabled=False)
+
+    assert "uncorrectable" not in run.text
+    assert host.node().endswith("|none")
+    assert host.sh("find /etc /usr/local /run -name 'gpu-health*'") == ""
+    assert "gpu-health" not in host.sh("systemctl list-units --all")
