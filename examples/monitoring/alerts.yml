@@ -3,8 +3,21 @@
 groups:
   - name: amd-gpu
     rules:
+      # These two carry their own last value forward, so a loss is remembered for as long as the
+      # host is scraped, whatever the retention.
+      - record: instance:amd_rocm_gpus:max
+        expr: >-
+          max_over_time(instance:amd_rocm_gpus:max[1d]) > max_over_time(amd_rocm_gpus[1d])
+          or max_over_time(amd_rocm_gpus[1d])
+
+      - record: link:amd_rocm_gpu_xgmi_link_up:max
+        expr: >-
+          max_over_time(link:amd_rocm_gpu_xgmi_link_up:max[1d])
+            > max_over_time(amd_rocm_gpu_xgmi_link_up[1d])
+          or max_over_time(amd_rocm_gpu_xgmi_link_up[1d])
+
       - alert: AmdGpuLost
-        expr: amd_rocm_gpus < max_over_time(amd_rocm_gpus[1d])
+        expr: amd_rocm_gpus < instance:amd_rocm_gpus:max
         for: 2m
         labels:
           severity: critical
@@ -12,12 +25,32 @@ groups:
           summary: A GPU has left the PCI bus of {{ $labels.instance }}. Drain it and read dmesg.
 
       - alert: AmdGpuUnusable
-        expr: max without (state) (amd_rocm_gpu_state{state=~"no_driver|resetting|unresponsive"}) == 1
+        expr: >-
+          max without (state) (
+            amd_rocm_gpu_state{state=~"no_driver|resetting|unresponsive|failed|no_compute"}
+          ) == 1
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.card }} of {{ $labels.instance }} has no driver, is in reset or hangs."
+          summary: "{{ $labels.card }} of {{ $labels.instance }} cannot compute. See its state and dmesg."
+
+      # These two need the role gpu_health, and follow what it is told to expect and to ignore.
+      - alert: AmdGpuUnhealthy
+        expr: max without (verdict) (amd_rocm_health{verdict="unhealthy"}) == 1
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has a sick GPU. Run gpu-health there to see what to do."
+
+      - alert: AmdGpuHealthUnknown
+        expr: max without (verdict) (amd_rocm_health{verdict="unknown"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The health of {{ $labels.instance }} is not known. See gpu-health's timer and journal.
 
       # The driver keeps the count, so this fires until the driver is loaded again.
       - alert: AmdGpuUncorrectableErrors
@@ -26,6 +59,34 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.card }} of {{ $labels.instance }} lost data in {{ $labels.block }}."
+
+      # A page that was retired long ago does no harm.
+      - alert: AmdGpuBadPages
+        expr: >-
+          sum without (status) (
+            amd_rocm_gpu_bad_pages{status=~"pending|failed"} > 0
+            or amd_rocm_gpu_bad_pages{status="reserved"}
+              > min_over_time(amd_rocm_gpu_bad_pages{status="reserved"}[1d])
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} has new or unretired bad memory pages."
+
+      # Not for power: a GPU under full load is meant to run at its cap.
+      - alert: AmdGpuThrottled
+        expr: >-
+          max without (reason) (
+            avg_over_time(amd_rocm_gpu_throttled{reason="thermal"}[10m])
+            or rate(amd_rocm_gpu_throttled_ticks_total{reason=~"prochot|.*_thermal"}[10m])
+              / ignoring (reason) group_left rate(amd_rocm_gpu_ticks_total[10m])
+          ) > 0.25
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.card }} of {{ $labels.instance }} is slowed by heat. Check the cooling."
 
       # A GPU throttles to stay just under its limit.
       - alert: AmdGpuOverTemperature
@@ -56,7 +117,7 @@ groups:
 
       # A link that was never up is not wired.
       - alert: AmdGpuXgmiLinkDown
-        expr: amd_rocm_gpu_xgmi_link_up < max_over_time(amd_rocm_gpu_xgmi_link_up[1d])
+        expr: amd_rocm_gpu_xgmi_link_up < link:amd_rocm_gpu_xgmi_link_up:max
         for: 5m
         labels:
           severity: warning
@@ -65,7 +126,10 @@ groups:
 
       # node_exporter serves an old file for ever, and a stopped server gives no sample at all.
       - alert: AmdGpuMetricsStale
-        expr: time() - max_over_time(amd_rocm_exporter_timestamp_seconds[1d]) > 300
+        expr: >-
+          time() - max_over_time(amd_rocm_exporter_timestamp_seconds[1d]) > 300
+          unless time() - max_over_time(amd_rocm_exporter_timestamp_seconds[1d])
+            <= 5 * last_over_time(amd_rocm_exporter_interval_seconds[1d])
         for: 2m
         labels:
           severity: warning

@@ -18,11 +18,34 @@ tests:
             exp_annotations:
               summary: A GPU has left the PCI bus of bad. Drain it and read dmesg.
 
+  - name: A loss outlasts the day, and a repair ends it
+    interval: 5m
+    input_series:
+      - {series: 'amd_rocm_gpus{instance="bad"}', values: 8 7x300}
+      - {series: 'amd_rocm_gpus{instance="repaired"}', values: 8 7x294 8x5}
+      - {series: 'amd_rocm_gpu_xgmi_link_up{instance="bad",card="card0",link="3"}', values: 1 0x300}
+      - {series: 'amd_rocm_gpu_xgmi_link_up{instance="repaired",card="card0",link="3"}', values: 1 0x294 1x5}
+    alert_rule_test:
+      - alertname: AmdGpuLost
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: A GPU has left the PCI bus of bad. Drain it and read dmesg.
+      - alertname: AmdGpuXgmiLinkDown
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {instance: bad, card: card0, link: "3", severity: warning}
+            exp_annotations:
+              summary: card0 of bad lost XGMI link 3.
+
   - name: A reset ends in a hang
     interval: 1m
     input_series:
       - {series: 'amd_rocm_gpu_state{instance="bad",card="card0",state="resetting"}', values: 1x3 0x9}
       - {series: 'amd_rocm_gpu_state{instance="bad",card="card0",state="unresponsive"}', values: 0x3 1x9}
+      - {series: 'amd_rocm_gpu_state{instance="bad",card="card1",state="failed"}', values: 1x12}
+      - {series: 'amd_rocm_gpu_state{instance="bad",card="card2",state="no_compute"}', values: 1x12}
       - {series: 'amd_rocm_gpu_state{instance="recovered",card="card0",state="resetting"}', values: 1x3 0x9}
       - {series: 'amd_rocm_gpu_state{instance="asleep",card="card0",state="suspended"}', values: 1x12}
       - {series: 'amd_rocm_gpu_state{instance="vfio",card="card0",state="other_driver"}', values: 1x12}
@@ -32,7 +55,13 @@ tests:
         exp_alerts:
           - exp_labels: {instance: bad, card: card0, severity: critical}
             exp_annotations:
-              summary: card0 of bad has no driver, is in reset or hangs.
+              summary: card0 of bad cannot compute. See its state and dmesg.
+          - exp_labels: {instance: bad, card: card1, severity: critical}
+            exp_annotations:
+              summary: card1 of bad cannot compute. See its state and dmesg.
+          - exp_labels: {instance: bad, card: card2, severity: critical}
+            exp_annotations:
+              summary: card2 of bad cannot compute. See its state and dmesg.
 
   - name: An uncorrectable error is there from the first sample
     interval: 1m
@@ -50,6 +79,49 @@ tests:
           - exp_labels: {instance: bad, card: card0, block: umc, severity: critical}
             exp_annotations:
               summary: card0 of bad lost data in umc.
+
+  - name: A page cannot be retired, or has just been
+    interval: 1m
+    input_series:
+      - {series: 'amd_rocm_gpu_bad_pages{instance="bad",card="card0",status="pending"}', values: 1x20}
+      - {series: 'amd_rocm_gpu_bad_pages{instance="bad",card="card1",status="reserved"}', values: 2 3x19}
+      - {series: 'amd_rocm_gpu_bad_pages{instance="old",card="card0",status="reserved"}', values: 2x20}
+      - {series: 'amd_rocm_gpu_bad_pages{instance="old",card="card0",status="pending"}', values: 0x20}
+    alert_rule_test:
+      - alertname: AmdGpuBadPages
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {instance: bad, card: card0, severity: warning}
+            exp_annotations:
+              summary: card0 of bad has new or unretired bad memory pages.
+          - exp_labels: {instance: bad, card: card1, severity: warning}
+            exp_annotations:
+              summary: card1 of bad has new or unretired bad memory pages.
+
+  - name: Heat keeps slowing a GPU
+    interval: 1m
+    input_series:
+      - {series: 'amd_rocm_gpu_throttled{instance="bad",card="card0",reason="thermal"}', values: 1x45}
+      - {series: 'amd_rocm_gpu_ticks_total{instance="bad",card="card1"}', values: 0+100x45}
+      - series: amd_rocm_gpu_throttled_ticks_total{instance="bad",card="card1",reason="hbm_thermal"}
+        values: 0+50x45
+      - {series: 'amd_rocm_gpu_throttled{instance="burst",card="card0",reason="thermal"}', values: 0x25 1x19}
+      - {series: 'amd_rocm_gpu_throttled{instance="capped",card="card0",reason="power"}', values: 1x45}
+      - {series: 'amd_rocm_gpu_ticks_total{instance="capped",card="card1"}', values: 0+100x45}
+      - series: amd_rocm_gpu_throttled_ticks_total{instance="capped",card="card1",reason="power"}
+        values: 0+100x45
+      - series: amd_rocm_gpu_throttled_ticks_total{instance="capped",card="card1",reason="hbm_thermal"}
+        values: 0+5x45
+    alert_rule_test:
+      - alertname: AmdGpuThrottled
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: bad, card: card0, severity: warning}
+            exp_annotations:
+              summary: card0 of bad is slowed by heat. Check the cooling.
+          - exp_labels: {instance: bad, card: card1, severity: warning}
+            exp_annotations:
+              summary: card1 of bad is slowed by heat. Check the cooling.
 
   - name: Each sensor is held to its own limit
     interval: 1m
@@ -151,3 +223,40 @@ tests:
           - exp_labels: {job: bad, severity: warning}
             exp_annotations:
               summary: The hosts of job bad run 2 ROCm versions.
+
+  - name: A file that is written rarely goes stale later
+    interval: 1m
+    input_series:
+      - {series: 'amd_rocm_exporter_timestamp_seconds{instance="bad"}', values: 0x60}
+      - {series: 'amd_rocm_exporter_interval_seconds{instance="bad"}', values: 600x60}
+    alert_rule_test:
+      - {alertname: AmdGpuMetricsStale, eval_time: 20m, exp_alerts: []}
+      - alertname: AmdGpuMetricsStale
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: bad gives no fresh GPU metrics. Check the exporter's unit.
+
+  - name: The health check finds a fault, or stops giving verdicts
+    interval: 1m
+    input_series:
+      - {series: 'amd_rocm_health{instance="bad",verdict="unhealthy"}', values: 1x5 0x20}
+      - {series: 'amd_rocm_health{instance="bad",verdict="unknown"}', values: 0x5 1x20}
+      - {series: 'amd_rocm_health{instance="well",verdict="healthy"}', values: 1x25}
+      - {series: 'amd_rocm_health{instance="booted",verdict="unhealthy"}', values: 0x3 1x1 0x20}
+      - {series: 'amd_rocm_health{instance="reset",verdict="unknown"}', values: 0x22 1x2}
+    alert_rule_test:
+      - alertname: AmdGpuUnhealthy
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: bad has a sick GPU. Run gpu-health there to see what to do.
+      - {alertname: AmdGpuUnhealthy, eval_time: 7m, exp_alerts: []}
+      - alertname: AmdGpuHealthUnknown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: The health of bad is not known. See gpu-health's timer and journal.

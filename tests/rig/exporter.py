@@ -1,6 +1,7 @@
 """Machines with every sensor, and the exporter installed in a folder as the role installs it."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -82,14 +83,16 @@ def every_sensor(root):
     fan = {"hwmon/hwmon0/pwm1": 77, "hwmon/hwmon0/pwm1_max": 255}
     machine.write("0000:07:00.0", {"gpu_metrics": table(3), **fan})
     machines.write(machine.root / "opt/rocm/.info/version", "6.4.1-83")
+    machines.write(machine.root / "run/gpu-health/verdict", "unhealthy 9999999999\nmissing ")
     return machine
 
 
-def install(folder, python=sys.executable):
+def install(folder, python=sys.executable, original=program.EXPORTER):
     """Return the path of the program."""
-    program.install_library(f"{folder}/library", python)
-    launcher = Path(folder) / "prometheus-amd-rocm-stats"
-    launcher.write_text(program.launcher(f"{folder}/library", python).content)
+    moved = replace(original, library=f"{folder}/library", python=python)
+    moved.install_library()
+    launcher = Path(folder) / Path(original.path).name
+    launcher.write_text(moved.launcher().content)
     launcher.chmod(0o555)
     return launcher
 

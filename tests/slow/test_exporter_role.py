@@ -84,7 +84,7 @@ class TestUnderPuppetsLayout:
         sudo = {"ansible_user": "operator1", "ansible_become": True}
         run = puppet_host.apply(**sudo)
 
-        assert "No node_exporter" not in run.output
+        assert "rocm_exporter_mode: http" not in run.text
         assert puppet_host.timers() == 1
         assert puppet_host.samples(PUPPET_FILE)[USAGE] == 42
         assert puppet_host.sh(f"stat -c %U {PUPPET_FILE}") == "prometheus\n"
@@ -106,9 +106,10 @@ class TestUnderPuppetsLayout:
         """)
         shown = deployed.apply("--check", "--diff").output
         for finding in (
-            *(f"{PROGRAM} differs", f"{NAME}.service differs", "scan.py", "stray.py", "_errors.py"),
-            *("timer is not enabled", "timer is not running", "rocm.prom is missing"),
-            "python3-prometheus-client is not installed",
+            *(f"write {PROGRAM}", f"write /etc/systemd/system/{NAME}.service"),
+            *("scan.py", "stray.py", "__init__.py"),
+            *(f"enable {NAME}.timer", f"start {NAME}.timer", f"refresh {PUPPET_FILE}"),
+            "install python3-prometheus-client",
         ):
             assert finding in shown
 
@@ -139,6 +140,30 @@ class TestUnderPuppetsLayout:
             PROGRAM,
             os.path.dirname(LIBRARY),
         ]
+
+    def test_a_frozen_server_is_restarted(self, puppet_host):
+        puppet_host.apply(rocm_exporter_mode="http")
+        process = f"systemctl show --property=MainPID --value {NAME}_http"
+        frozen = puppet_host.sh(process)
+        puppet_host.sh(f"systemctl kill --signal=STOP {NAME}_http")
+
+        run = puppet_host.apply("--diff", rocm_exporter_mode="http")
+        assert "answers no scrape" in run.text
+        assert puppet_host.sh(process) not in (frozen, "0\n")
+
+    def test_the_timer_keeps_an_interval_and_a_disabled_reader_is_named(self, puppet_host):
+        puppet_host.sh("systemctl disable --now prometheus-node-exporter")
+        try:
+            run = puppet_host.apply(rocm_exporter_interval="7s")
+        finally:
+            puppet_host.sh("systemctl enable --now prometheus-node-exporter")
+
+        assert f"node_exporter is not running, so nothing reads {PUPPET_FILE}" in run.text
+        assert puppet_host.samples(PUPPET_FILE)["amd_rocm_exporter_interval_seconds"] == 7
+        # A minutely timer could write it once in that time, and not twice.
+        puppet_host.sh(f"""timeout 55 sh -c 'for turn in 1 2; do
+            rm {PUPPET_FILE}; until [ -e {PUPPET_FILE} ]; do sleep 0.2; done
+        done'""")
 
     def test_a_full_disk_fails_the_run_and_false_then_leaves_nothing(self, puppet_host):
         host, outfile = puppet_host, "/srv/small/gpu.prom"

@@ -15,17 +15,21 @@ _PAGE, _LARGEST_FILE = 4096, 1 << 20
 
 
 class Card:
-    def __init__(self, name: str, path: str) -> None:
-        self.name, self.path = name, path
+    def __init__(self, name: str, path: str, gfx_target: str = "") -> None:
+        self.name, self.path, self.gfx_target = name, path, gfx_target
         self.samples: list[Sample] = []
         self.errors: list[str] = []
-        self.refused = False
+        self.refused = self.dead = False
         self.last_file = self.vbios = ""
 
     def add(self, metric: Metric, value: float | None, *labels: str, per: float = 1) -> None:
         """`per` is how many of the kernel's units make one of the metric's."""
         if value is not None:
             self.samples.append((metric, (self.name, *labels), value / per))
+
+    def reading(self, metric: Metric, *labels: str) -> float | None:
+        wanted = (metric, (self.name, *labels))
+        return next((sample[2] for sample in self.samples if sample[:2] == wanted), None)
 
     def fail(self, file: str, reason: str) -> None:
         self.errors.append(f"{self.name}: {self.path}/{file}: {reason}")
@@ -53,14 +57,29 @@ class Card:
             return None
 
     def text(self, file: str) -> str:
-        return (self.read(file) or b"").decode("ascii", "replace").strip("\0 \t\r\n")
+        return _decode(self.read(file))
 
-    def number(self, file: str) -> int | None:
-        text = self.text(file)
+    def sensor(self, file: str) -> str:
+        """The text of a file that is never empty while its sensor works."""
+        content = self.read(file)
+        text = _decode(content)
+        if content is not None and not text:
+            self.fail(file, "empty")
+        return text
+
+    def number(self, file: str, possible: range | None = None) -> int | None:
+        text = self.sensor(file)
         number = parse_number(text)
         if text and number is None:
             self.fail(file, "not a number")
+        elif number is not None and possible and number not in possible:
+            self.fail(file, "not a possible reading")
+            return None
         return number
+
+
+def _decode(content: bytes | None) -> str:
+    return (content or b"").decode("ascii", "replace").strip("\0 \t\r\n")
 
 
 def parse_number(text: str) -> int | None:

@@ -9,8 +9,9 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from .._errors import GpuError
-from . import metrics, textfile
+from .._core.errors import GpuError
+from .._core.files import replace_file
+from . import metrics
 from .collector import TIMEOUT, Collector
 from .readers import Readers
 
@@ -20,13 +21,16 @@ PROGRAM = "prometheus-amd-rocm-stats"
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(argv)
     # systemd sets this for the timer's job, and keeps the folder from run to run.
-    readers = Readers(TIMEOUT, os.environ.get("RUNTIME_DIRECTORY", "").partition(":")[0] or None)
-    scrape = _scraper(Collector(options.sysroot, readers), debug=options.debug)
+    folder = os.environ.get("RUNTIME_DIRECTORY", "").partition(":")[0] or None
     try:
+        collector = Collector(options.sysroot, Readers(TIMEOUT, folder), folder)
+        timed = options.outfile is not None
+        constants = [(metrics.INTERVAL, (), options.interval)] if timed else []
+        scrape = _scraper(collector, constants, debug=options.debug)
         if options.listen is not None:
             _serve(options.listen, scrape)
         elif options.outfile is not None:
-            textfile.replace(options.outfile, scrape())
+            replace_file(options.outfile, scrape(), 0o644)
         else:
             sys.stdout.buffer.write(scrape())
             sys.stdout.buffer.flush()
@@ -46,6 +50,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     target.add_argument("--outfile", metavar="FILE.prom", help="replace this file instead")
     target.add_argument("--listen", metavar="ADDR:PORT", help="serve /metrics instead")
     parser.add_argument("--sysroot", metavar="DIR", default="/", help="read sys/ under this folder")
+    parser.add_argument(
+        "--interval",
+        metavar="SECONDS",
+        type=int,
+        default=60,
+        help="how often a timer runs this, for the staleness alert",
+    )
     parser.add_argument("-d", "--debug", action="store_true", help="log every collection")
     parser.add_argument("--rocm-smi-path", metavar="PATH", help="accepted and ignored")
     options = parser.parse_args(argv)
@@ -54,7 +65,9 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return options
 
 
-def _scraper(collector: Collector, *, debug: bool) -> Callable[[], bytes]:
+def _scraper(
+    collector: Collector, constants: Sequence[metrics.Sample], *, debug: bool
+) -> Callable[[], bytes]:
     logged: list[str] = []
 
     def scrape() -> bytes:
@@ -65,7 +78,7 @@ def _scraper(collector: Collector, *, debug: bool) -> Callable[[], bytes]:
         logged[:] = errors
         if debug:
             _log(f"{len(samples)} samples, {len(errors)} errors")
-        return metrics.render(samples)
+        return metrics.render([*samples, *constants])
 
     return scrape
 

@@ -71,6 +71,14 @@ def parse(blob: bytes) -> Table:
         raise DamagedTableError("the table ends early") from error
 
 
+def first(table: Table, field: str) -> int | None:
+    return table[field][0] if field in table else None
+
+
+def version(blob: bytes) -> tuple[int, ...]:
+    return tuple(blob[2:4])
+
+
 def _parse_tagged(blob: bytes) -> Table:
     table = {}
     (fields,) = struct.unpack_from("<I", blob, _HEADER.size)

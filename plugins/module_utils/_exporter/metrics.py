@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 
 
 class Metric(NamedTuple):
@@ -34,7 +34,7 @@ INFO = _gpu(
     "info",
     "Always 1. Says which GPU a card is.",
     *("address", "product", "gfx_target", "vbios", "driver", "driver_version"),
-    *("compute_partition", "memory_partition"),
+    *("compute_partition", "memory_partition", "serial_number", "unique_id"),
 )
 STATE = _gpu("state", "1 for the state that the GPU is in, 0 for the others.", "state")
 CLOCK = _gpu("clock_hertz", "Current frequency of a clock.", "clock")
@@ -60,9 +60,12 @@ XGMI_UP = _gpu("xgmi_link_up", "1 if an XGMI link is active.", "link")
 
 GPUS = Metric("amd_rocm_gpus", (), "AMD GPUs on the PCI bus, with or without a driver.")
 ROCM = Metric("amd_rocm_version_info", ("version",), "Always 1. Names the installed ROCm.")
+HEALTH = Metric("amd_rocm_health", ("verdict",), "1 for gpu-health's verdict, 0 for the others.")
+HEALTH_FINDING = Metric("amd_rocm_health_finding", ("kind", "address"), "Always 1. What is wrong.")
 ERRORS = Metric("amd_rocm_exporter_errors", (), "Reads that failed in this collection.")
 DURATION = Metric("amd_rocm_exporter_duration_seconds", (), "How long this collection took.")
 COLLECTED = Metric("amd_rocm_exporter_timestamp_seconds", (), "When this collection ended.")
+INTERVAL = Metric("amd_rocm_exporter_interval_seconds", (), "How often the file is written.")
 
 
 class _Snapshot:

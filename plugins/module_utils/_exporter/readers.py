@@ -25,8 +25,10 @@ class Readers:
         self._timeout, self._lock_folder = timeout, lock_folder
         self._threads: dict[str, threading.Thread] = {}
 
-    def run(self, jobs: Mapping[str, Callable[[], _Answer]]) -> dict[str, _Answer]:
-        """The answers of the jobs that finished in time. What a job raises is raised here."""
+    def run(
+        self, jobs: Mapping[str, Callable[[], _Answer]], patience: float = 1
+    ) -> dict[str, _Answer]:
+        """The answers that came within this share of the timeout. What a job raises is raised."""
         answers: dict[str, _Answer] = {}
         errors: list[Exception] = []
 
@@ -50,7 +52,7 @@ class Readers:
             thread = threading.Thread(target=work, args=(name, lock), daemon=True)
             self._threads[name] = thread
             thread.start()
-            started.append((thread, time.monotonic() + self._timeout))
+            started.append((thread, time.monotonic() + self._timeout * patience))
             thread.join(_HEAD_START)
         for thread, deadline in started:
             thread.join(max(0, deadline - time.monotonic()))

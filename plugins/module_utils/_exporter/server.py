@@ -8,13 +8,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 
 _CONNECTIONS = 64
+_GRACE = 0.5  # seconds for which a client may keep its thread waiting while others need one
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -25,6 +27,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         self._scrape = scrape
         self._slots = threading.Semaphore(_CONNECTIONS)
+        self.awaited: dict[socket.socket, float] = {}  # clients that we wait for, and since when
         self._turn = threading.Lock()
         self._page, self._page_begun = b"", float("-inf")
         try:
@@ -45,10 +48,19 @@ class Server(socketserver.ThreadingTCPServer):
             return self._page
 
     def process_request(self, request: Any, client_address: Any) -> None:
-        self._slots.acquire()
+        while not self._slots.acquire(timeout=_GRACE / 10):
+            self._drop_slow_clients()
+        self.awaited[request] = time.monotonic()
         super().process_request(request, client_address)
 
+    def _drop_slow_clients(self) -> None:
+        for client, since in self.awaited.copy().items():
+            if time.monotonic() - since > _GRACE:
+                with suppress(OSError):  # It has just left.
+                    client.shutdown(socket.SHUT_RDWR)
+
     def shutdown_request(self, request: Any) -> None:
+        self.awaited.pop(request, None)
         super().shutdown_request(request)
         self._slots.release()
 
@@ -65,12 +77,14 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.partition("?")[0] != "/metrics":
             self._answer(HTTPStatus.NOT_FOUND, b"The metrics are at /metrics.\n")
             return
+        self.server.awaited.pop(self.request, None)  # A slow collection is not its doing.
         try:
             self._answer(HTTPStatus.OK, self.server.page())
         except GpuError as error:
             self._answer(HTTPStatus.INTERNAL_SERVER_ERROR, f"{error}\n".encode())
 
     def _answer(self, status: HTTPStatus, body: bytes) -> None:
+        self.server.awaited[self.request] = time.monotonic()
         self.send_response(status)
         self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))

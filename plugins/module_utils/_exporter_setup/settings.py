@@ -4,53 +4,99 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
+from .._core.plan import Plan
+from .._core.settings import is_unset, switch
 from .._exporter.address import parse_address
-from .._settings import is_unset, switch
 
+DEFAULT_INTERVAL = 60
+_UNITS_OF_TIME = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _PLAIN_PATH = re.compile(r"/[A-Za-z0-9_./+@=,-]*")
 
 
 class Settings(NamedTuple):
-    mode: str  # textfile, http or off
-    outfile: str | None
-    host: str
-    port: int
-    sysroot: str
+    mode: str = "textfile"  # or http, or off
+    outfile: str | None = None
+    host: str = "127.0.0.1"
+    port: int = 9401
+    sysroot: str = "/"
+    interval: int = DEFAULT_INTERVAL  # seconds
 
     @property
     def listen(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
-    def url(self) -> str:
+    def local_address(self) -> str:
         """Where the host reaches its own exporter."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://{self._replace(host=host).listen}/metrics"
+        return self._replace(host=host).listen
 
 
-def parse_settings(
-    enabled: object, mode: str, outfile: object, listen: str, sysroot: str
-) -> Settings:
-    if switch(enabled, "rocm_exporter_enabled") == "off":
-        mode = "off"
-    elif mode not in ("textfile", "http"):
+def parse_settings(options: Mapping[str, Any], sysroot: str | None, plan: Plan) -> Settings:
+    """What is wrong becomes a refusal in `plan`."""
+    given = {name: str(value).strip() for name, value in options.items() if not is_unset(value)}
+    settings = Settings()
+    with plan.refusing():
+        if switch(options.get("enabled"), "rocm_exporter_enabled") == "off":
+            settings = settings._replace(mode="off")
+    with plan.refusing():
+        if "mode" in given and settings.mode != "off":
+            settings = settings._replace(mode=_mode(given["mode"]))
+    with plan.refusing():
+        if "outfile" in given:
+            settings = settings._replace(outfile=_outfile(given["outfile"]))
+    with plan.refusing():
+        if "listen" in given:
+            host, port = _address(given["listen"])
+            settings = settings._replace(host=host, port=port)
+    with plan.refusing():
+        if "interval" in given:
+            settings = settings._replace(interval=_interval(given["interval"]))
+    with plan.refusing():
+        if sysroot:
+            settings = settings._replace(sysroot=_path(sysroot, "gpu_sysroot"))
+    return settings
+
+
+def _mode(mode: str) -> str:
+    if mode not in ("textfile", "http"):
         raise GpuError(f"rocm_exporter_mode is {mode!r}. Set it to textfile or http.")
-    file = None if is_unset(outfile) else _path(str(outfile), "rocm_exporter_outfile")
-    if file and not file.endswith(".prom"):
+    return mode
+
+
+def _outfile(outfile: str) -> str:
+    file = _path(outfile, "rocm_exporter_outfile")
+    if not file.endswith(".prom"):
         raise GpuError(
             f"rocm_exporter_outfile is {outfile!r}. node_exporter reads only *.prom, "
             "so give the path of a file with that ending."
         )
+    return file
+
+
+def _address(listen: str) -> tuple[str, int]:
     host, port = parse_address(listen, "rocm_exporter_listen")
     if port < 1024:
         raise GpuError(
             f"rocm_exporter_listen has port {port}, and the exporter runs without privileges. "
             "Choose a port from 1024 up."
         )
-    return Settings(mode, file, host, port, _path(sysroot, "gpu_sysroot"))
+    return host, port
+
+
+def _interval(interval: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,6})(?:\.0)? *([a-z]*)", interval.lower())
+    seconds = int(found[1]) * _UNITS_OF_TIME.get(found[2], 0) if found else 0
+    if not 5 <= seconds <= 3600:
+        raise GpuError(
+            f"rocm_exporter_interval is {interval!r}. Give whole seconds from 5 to 3600, "
+            "or a time such as 30s or 5m."
+        )
+    return seconds
 
 
 def is_plain_path(path: str) -> bool:

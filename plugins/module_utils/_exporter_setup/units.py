@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
-from .._files import ManagedFile
-from . import program
+from .._core.files import ManagedFile
+from .program import EXPORTER
+from .settings import DEFAULT_INTERVAL
 
 FOLDER = "/etc/systemd/system"
 # The first two are the names that Puppet gave them.
@@ -19,11 +20,10 @@ _HEADER = "# Managed by Ansible: gpufleet.node.rocm_exporter\n"
 
 _TIMER = """\
 [Unit]
-Description=Collect AMD GPU metrics every minute
+Description=Collect AMD GPU metrics every {period}
 
 [Timer]
-OnCalendar=minutely
-AccuracySec=5s
+{schedule}
 
 [Install]
 WantedBy=timers.target
@@ -106,16 +106,27 @@ UMask=0077
 _HIDDEN_BY_SANDBOX = ("/home/", "/root/", "/run/user/", "/tmp/", "/var/tmp/")
 
 
-def textfile_units(outfile: str, owner: tuple[int, int], sysroot: str) -> list[ManagedFile]:
+def textfile_units(
+    outfile: str, owner: tuple[int, int], sysroot: str, interval: int
+) -> list[ManagedFile]:
     folder = os.path.dirname(outfile)
+    pace = "" if interval == DEFAULT_INTERVAL else f" --interval {interval}"
     job = _JOB.format(
-        command=_command(f"--outfile {outfile}", sysroot),
+        command=_command(f"--outfile {outfile}{pace}", sysroot),
         uid=owner[0],
         gid=owner[1],
         folder_access=f"{'BindPaths' if _is_hidden(folder) else 'ReadWritePaths'}={folder}",
         sandbox=_sandbox(sysroot),
     )
-    return [_file(JOB, job), _file(TIMER, _TIMER)]
+    return [_file(JOB, job), _file(TIMER, _timer(interval))]
+
+
+def _timer(interval: int) -> str:
+    if interval == DEFAULT_INTERVAL:
+        return _TIMER.format(period="minute", schedule="OnCalendar=minutely\nAccuracySec=5s")
+    # A calendar can only say intervals that divide a minute or an hour.
+    schedule = f"OnActiveSec=1s\nOnUnitActiveSec={interval}s\nAccuracySec=1s"
+    return _TIMER.format(period=f"{interval} seconds", schedule=schedule)
 
 
 def http_units(listen: str, sysroot: str) -> list[ManagedFile]:
@@ -124,7 +135,7 @@ def http_units(listen: str, sysroot: str) -> list[ManagedFile]:
 
 
 def _command(target: str, sysroot: str) -> str:
-    return f"{program.PATH} {target}" + ("" if sysroot == "/" else f" --sysroot {sysroot}")
+    return f"{EXPORTER.path} {target}" + ("" if sysroot == "/" else f" --sysroot {sysroot}")
 
 
 def _sandbox(sysroot: str) -> str:

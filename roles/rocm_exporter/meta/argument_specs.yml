@@ -14,7 +14,7 @@ argument_specs:
           Left unset, C(amd_gpu) applies this role only where C(rocm_version) is set.
         type: raw
       rocm_exporter_mode:
-        description: Write a file for node_exporter every minute, or serve C(/metrics).
+        description: Write a file for node_exporter at intervals, or serve C(/metrics).
         type: str
         choices: [textfile, http]
         default: textfile
@@ -23,6 +23,12 @@ argument_specs:
           The C(.prom) file of textfile mode. Unset, it is C(rocm.prom) in the folder that the
           host's node_exporter reads.
         type: str
+      rocm_exporter_interval:
+        description: >-
+          How often textfile mode writes: seconds from 5 to 3600, or a time such as V(30s) or V(5m).
+          The file is stale after three intervals.
+        type: raw
+        default: 60
       rocm_exporter_listen:
         description: >-
           The IP address and port of http mode, such as V(0.0.0.0:9401) or V([::]:9401).

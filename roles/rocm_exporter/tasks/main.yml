@@ -1,13 +1,12 @@
 ---
-- name: Look at the host
-  ansible.builtin.import_tasks: look.yml
+- name: Plan
+  ansible.builtin.import_tasks: plan.yml
 
-- name: Change the exporter
-  ansible.builtin.include_tasks: change.yml
-  when: __rocm_exporter_plan.reasons | length > 0
+- name: Apply
+  ansible.builtin.import_tasks: apply.yml
+  when: __gpu_host['pending'] | length > 0
 
-- name: Report what needs attention
-  ansible.builtin.debug:
-    msg: "{{ __rocm_exporter_plan.attention }}"
-  register: __rocm_exporter_attention
-  when: __rocm_exporter_plan.attention | length > 0
+- name: Finish
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: finish

@@ -55,17 +55,15 @@ def driver_answers(monkeypatch):
     return answer
 
 
-@pytest.mark.parametrize(
-    ("content", "errors"), [("", 0), ("N/A", 1), (b"\xff\xfe", 1), ("9" * 5000, 1), ("nan", 1)]
-)
-def test_an_unreadable_sensor_loses_only_its_own_sample(machine, scrape, content, errors):
+@pytest.mark.parametrize("content", ["", b"", "N/A", b"\xff\xfe", "9" * 5000, "nan", 65535])
+def test_an_unreadable_sensor_loses_only_its_own_sample(machine, scrape, content):
     before = readings(scrape(machine.root), "card0")
     machine.write(FIRST, {"gpu_busy_percent": content})
     samples = scrape(machine.root)
 
     del before[USAGE]
     assert readings(samples, "card0") == before
-    assert samples[ERRORS] == errors
+    assert samples[ERRORS] == 1
 
 
 @pytest.mark.parametrize(
@@ -86,8 +84,16 @@ def test_an_unsupported_sensor_is_no_error(machine, scrape, driver_answers, code
         ("gpu_metrics", b"\x08\x00\x02\x01\0\0\0\0", "energy_joules_total{", 0),
         ("ras/aca_umc", "Query currently inaccessible", 'block="umc"', 0),
         ("ras/gpu_vram_bad_pages", "garbled", "bad_pages{", 1),
+        ("gpu_metrics", b"", "energy_joules_total{", 1),
+        ("ras/aca_umc", "", 'block="umc"', 1),
+        ("ras/aca_umc", "ue: many", 'block="umc"', 1),
+        ("max_link_speed", "fast", "max_transfers", 1),
+        ("hwmon/hwmon0/temp3_input", 65_535_000, 'celsius{card="card0",location="mem"', 1),
     ],
-    ids=["truncated table", "unknown table", "ECC not ready", "garbled pages"],
+    ids=[
+        *("truncated table", "unknown table", "ECC not ready", "garbled pages", "empty table"),
+        *("empty ECC", "garbled ECC", "garbled speed", "impossible temperature"),
+    ],
 )
 def test_a_bad_listing_is_skipped(machine, scrape, file, content, lost, errors):
     assert any(lost in series for series in readings(scrape(machine.root), "card0"))
@@ -116,6 +122,46 @@ def test_a_gpu_that_gives_nothing_is_an_error(tmp_path, scrape):
     machines.cpu(tmp_path).add(FIRST, "1002:74a1", "1200", driver="amdgpu")
 
     assert scrape(tmp_path)[ERRORS] == 1
+
+
+def test_a_gpu_whose_sensors_are_all_unsupported_is_an_error(machine, scrape, driver_answers):
+    live = ("temp2_input", "temp3_input", "power1_input", "freq")
+    driver_answers(errno.EINVAL, *(f"hwmon/hwmon0/{name}" for name in live))
+
+    assert scrape(machine.root)[ERRORS] == 1
+
+
+@pytest.mark.parametrize(
+    "files", [{"power/runtime_status": "error"}, {"hwmon/hwmon0/temp1_input": 511_000}]
+)
+def test_a_failed_gpu_has_no_readings(machine, scrape, files):
+    machine.write(FIRST, files)
+    samples = scrape(machine.root)
+
+    assert (state(samples), state(samples, "card1"), samples[ERRORS]) == ("failed", "ok", 1)
+    assert {key.partition("{")[0] for key in readings(samples, "card0")} == {"amd_rocm_gpu_state"}
+
+
+def test_a_gpu_that_kfd_skipped_is_not_ok_but_is_still_read(tmp_path, scrape):
+    samples = scrape(machines.rx570_pair(tmp_path).root)
+
+    assert (state(samples), state(samples, "card1")) == ("ok", "no_compute")
+    assert samples['amd_rocm_gpu_usage_percent{card="card1"}'] == 42
+
+
+def test_a_hung_vendor_file_costs_only_its_own_gpu(machine, scrape, wedge):
+    healthy = readings(scrape(machine.root), "card1")
+    wedge(machine.device(FIRST) / "vendor")
+    samples, readers = {}, Readers(SHORT_TIMEOUT)
+    collection = threading.Thread(
+        target=lambda: samples.update(scrape(machine.root, readers)), daemon=True
+    )
+    collection.start()
+    collection.join(30)
+
+    assert samples, "the collection hangs"
+    assert (state(samples), samples["amd_rocm_gpus"]) == ("unresponsive", 2)
+    assert readings(samples, "card1") == healthy
 
 
 @pytest.mark.parametrize("code", [errno.EPERM, errno.EBUSY])

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from ansible_collections.gpufleet.node.plugins.module_utils._core.active_rocm import active_rocm
 from ansible_collections.gpufleet.node.plugins.module_utils._exporter import gpu_metrics, metrics
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter.rocm import installed_version
 from rig import exporter, machines
 from rig.exporter_tables import BUSY, table
 from rig.shell import PROJECT
@@ -40,11 +40,13 @@ def test_captures_give_the_samples_of_wikimedias_exporter(captured_machine, scra
 
 
 def test_mi300x(tmp_path, scrape):
-    exporter.mi300x(tmp_path, gpus=1)
+    exporter.mi300x(tmp_path, gpus=1).write(FIRST, {"serial_number": "S1", "unique_id": "0b1c"})
     samples = scrape(tmp_path)
     total = {"vram": 192 * 2**30, "vis": 192 * 2**30, "gtt": 256 * 2**30}
     expected = {
-        "info": {f"{FIRST}/SPX/amdgpu//gfx942/NPS1/AMD Instinct MI300X OAM/113-TEST-001": 1},
+        "info": {
+            f"{FIRST}/SPX/amdgpu//gfx942/NPS1/AMD Instinct MI300X OAM/S1/0b1c/113-TEST-001": 1
+        },
         "usage_percent": {"": 42},
         "temperature_celsius": {"junction": 61, "mem": 52},
         "power_consumption_watts": {"": 310},
@@ -136,6 +138,9 @@ def test_other_vendors_take_no_card_number(tmp_path, scrape):
         ({"max_link_speed": "8 GT/s"}, "pcie_max_transfers_per_second", {"": 8e9}),
         ({"max_link_speed": "Unknown"}, "pcie_max_transfers_per_second", {}),
         ({"pcie_replay_count": ""}, "pcie_replays_total", {"": 7}),
+        ({"pcie_replay_count": 0}, "pcie_replays_total", {"": 7}),
+        ({"pcie_replay_count": 0, "gpu_metrics": table(3)}, "pcie_replays_total", {"": 0}),
+        ({"gpu_metrics": table(3)}, "energy_joules_total", {"": 5000}),
         ({"gpu_metrics": table(5)}, "throttled", {"other": 1}),
         ({"gpu_metrics": table(3, {"energy": [0]})}, "energy_joules_total", {}),
         (
@@ -154,6 +159,54 @@ def test_variants_of_a_sensor(tmp_path, scrape, files, name, expected):
     exporter.mi300x(tmp_path, gpus=1).write(FIRST, files)
 
     assert of(scrape(tmp_path), name) == expected
+
+
+@pytest.mark.parametrize(
+    ("junction", "reasons", "thermal"),
+    [(41_000, 1 << 36, 0), (99_000, 1 << 36, 1), (41_000, 1 << 36 | 1 << 35, 1)],
+)
+def test_a_cool_radeons_hotspot_flag_is_not_believed(tmp_path, scrape, junction, reasons, thermal):
+    firmware = table(3, {"throttle_reasons": [reasons]})
+    files = {"hwmon/hwmon0/temp2_input": junction, "gpu_metrics": firmware}
+    exporter.radeon(tmp_path).write("0000:03:00.0", files)
+
+    assert of(scrape(tmp_path), "throttled")["thermal"] == thermal
+
+
+def test_a_generation_in_the_table_is_not_taken_for_a_speed(tmp_path, scrape):
+    exporter.radeon(tmp_path).write("0000:03:00.0", {"gpu_metrics": table(3, {"pcie_speed": [4]})})
+
+    assert of(scrape(tmp_path), "pcie_transfers_per_second") == {"": 16e9}
+
+
+@pytest.mark.parametrize(
+    ("ids", "energy"), [("1002:738c", {}), ("1002:744c", {}), ("1002:740f", {"": 5000})]
+)
+def test_an_energy_counter_that_wraps_is_left_out(tmp_path, scrape, ids, energy):
+    files = {"gpu_metrics": table(3)}
+    machines.cpu(tmp_path).add(FIRST, ids, "0380", driver="amdgpu", attributes=files)
+
+    assert of(scrape(tmp_path), "energy_joules_total") == energy
+
+
+@pytest.mark.parametrize(
+    ("bridge", "lanes", "most"),
+    [("1022:1470", 1, 8), ("1002:1478", 1, 8), ("1022:57ad", 16, 16), ("10b5:8747", 16, 16)],
+    ids=["Vega's own", "Navi's own", "a chipset's", "a board's"],
+)
+def test_the_link_is_that_of_the_cards_own_switch(tmp_path, scrape, bridge, lanes, most):
+    machine = exporter.radeon(tmp_path)
+    upstream = machine.sys / "devices/pci0000:00/0000:00:01.0/0000:01:00.0"
+    vendor, device = bridge.split(":")
+    port = {"vendor": f"0x{vendor}", "device": f"0x{device}"}
+    for name, value in {**port, "current_link_width": 1, "max_link_width": 8}.items():
+        machines.write(upstream / name, value)
+    (upstream / "0000:02:00.0").mkdir()
+    behind = machine.device("0000:03:00.0").rename(upstream / "0000:02:00.0/0000:03:00.0")
+    machine.device("0000:03:00.0").symlink_to(behind)
+    samples = scrape(tmp_path)
+
+    assert (of(samples, "pcie_lanes"), of(samples, "pcie_max_lanes")) == ({"": lanes}, {"": most})
 
 
 def test_a_block_with_both_kinds_of_counter_is_reported_once(tmp_path, scrape):
@@ -179,7 +232,7 @@ def test_installed_rocm(tmp_path, files, version):
     for path, content in files.items():
         machines.write(tmp_path / path, content)
 
-    assert installed_version(str(tmp_path)) == version
+    assert active_rocm(str(tmp_path)) == version
 
 
 def test_the_manual_lists_exactly_the_metrics_and_their_labels(tmp_path, scrape):
@@ -188,7 +241,8 @@ def test_the_manual_lists_exactly_the_metrics_and_their_labels(tmp_path, scrape)
     manual = (PROJECT / "docs/exporter.md").read_text()
     rows = dict(re.findall(r"^\| `(amd_rocm_\w+)` \|([^|]*)\|", manual, re.M))
 
-    assert {series.partition("{")[0] for series in scrape(tmp_path)} == rows.keys()
+    collected = {series.partition("{")[0] for series in scrape(tmp_path)}
+    assert collected | {metrics.INTERVAL.name} == rows.keys()
     assert {name: set(re.findall(r"`(\w+)`", labels)) for name, labels in rows.items()} == {
         metric.name: set(metric.labels) - {"card"} for metric in defined
     }

@@ -1,0 +1,46 @@
+"""The file through which gpu-health's timer hands its verdict to the exporter.
+
+The first line has the verdict and the time until which it holds. Each other is a finding.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+
+from .._core.files import ManagedFile, read_file
+from . import metrics
+from .card import parse_number
+
+FILE = "/run/gpu-health/verdict"
+
+_VERDICTS = ("healthy", "unhealthy", "unknown")
+
+
+def verdict_file(
+    verdict: str, seconds: int, findings: Iterable[tuple[str, str | None]]
+) -> ManagedFile:
+    lines = [f"{verdict} {int(time.time()) + seconds}"]
+    lines += [f"{kind} {address or ''}" for kind, address in findings]
+    return ManagedFile(FILE, "\n".join(lines) + "\n")
+
+
+def read_verdict(sysroot: str) -> list[metrics.Sample]:
+    """No samples where gpu-health is not installed."""
+    paths = [path for path in (f"{sysroot}{FILE}", FILE) if os.path.exists(path)]
+    if not paths:
+        return []
+    try:
+        text = read_file(paths[0]) or ""
+    except OSError:
+        text = ""
+    (verdict, expiry), *findings = (line.partition(" ")[::2] for line in text.splitlines() or [""])
+    if (
+        verdict not in _VERDICTS
+        or not expiry.isascii()
+        or time.time() > (parse_number(expiry) or 0)
+    ):
+        verdict, findings = "unknown", []
+    samples: list[metrics.Sample] = [(metrics.HEALTH, (v,), v == verdict) for v in _VERDICTS]
+    return samples + [(metrics.HEALTH_FINDING, labels, 1) for labels in dict.fromkeys(findings)]

@@ -1,2 +1,0 @@
----
-__rocm_exporter_plan: "{{ __rocm_exporter_host.plan }}"
