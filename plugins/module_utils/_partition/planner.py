@@ -1,0 +1,99 @@
+"""Compare the GPUs' modes and the boot unit with the settings. Changes nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._core.busy import in_use, kfd_holders
+from .._core.plan import Change, Finding, Plan
+from .._hardware.count import Device
+from . import unit
+from .gpus import Gpu, grouped, read_gpus, select
+from .moves import Move, moves, objections
+from .settings import Settings, parse_settings
+
+
+def plan_partition(options: Mapping[str, Any], devices: Sequence[Device], sysroot: str) -> Plan:
+    """Beside the role's variables, `options` can have two flags.
+
+    `persistent`, if false, leaves the boot unit alone. `new_driver` says that this run replaces
+    amdgpu first, so that what the present one offers does not count.
+    """
+    gpus = read_gpus(devices, sysroot)
+    plan = Plan(state={"modes": dict(Counter(g.modes for g in gpus if g.compute and g.memory))})
+    settings = parse_settings(options, plan)
+    if plan.refusals or not (settings.compute.mode or settings.memory.mode):
+        return plan
+    persistent = options.get("persistent", True)
+    with plan.refusing():
+        chosen = select(gpus, settings.devices)
+        ready, waiting = _sort_out(plan, chosen, settings)
+        if options.get("new_driver") and objections(ready, settings._replace(reload_driver=True)):
+            ready, waiting = [], [*ready, *waiting]
+        _plan_modes(plan, ready, [gpu for gpu in gpus if gpu not in chosen], settings)
+        if waiting and settings.keeps_modes:
+            _report_waiting(plan, waiting, persistent=persistent)
+        if persistent:
+            unit.compare(plan, settings, [gpu.address for gpu in chosen], sysroot)
+    return plan
+
+
+def _sort_out(plan: Plan, chosen: list[Gpu], settings: Settings) -> tuple[list[Gpu], list[Gpu]]:
+    """Those that can be set now, and those that lack a driver. `false` passes over the rest."""
+    able = [gpu for gpu in chosen if not gpu.obstacle]
+    if settings.keeps_modes:
+        if not chosen:
+            plan.refuse("This host has no AMD GPU to partition. Leave it out of this run.")
+        remedy = "Name the others in gpu_partition_devices" if able else "Unset the modes here"
+        for reason, addresses in grouped(chosen, lambda gpu: gpu.obstacle).items():
+            plan.refuse(f"{addresses} cannot be partitioned: {reason}. {remedy}.")
+    else:
+        able = [gpu for gpu in able if gpu.compute_modes]
+    if down := [gpu.address for gpu in able if gpu.has_files and not gpu.is_up]:
+        plan.refuse(
+            f"{', '.join(down)} cannot be partitioned while in reset, asleep or unknown to KFD. "
+            "See dmesg, then run again."
+        )
+    return [gpu for gpu in able if gpu.is_up], [gpu for gpu in able if not gpu.has_files]
+
+
+def _plan_modes(plan: Plan, ready: list[Gpu], others: list[Gpu], settings: Settings) -> None:
+    for objection in objections(ready, settings):
+        plan.refuse(objection)
+    found = moves(ready, settings)
+    if memories := sum(bool(move.memory) for move in found):
+        if left_out := [gpu.address for gpu in others if gpu.memory_modes]:
+            plan.refuse(
+                f"A new memory mode would change {', '.join(left_out)} too: linked GPUs share it, "
+                "and the reload resets all compute modes. Set it without gpu_partition_devices."
+            )
+        plan.changes.append(_setting(settings.memory.mode, memories))
+        plan.changes.append(Change("reload", "amdgpu", disruptive=True))
+    if computes := sum(bool(move.compute) for move in found):
+        plan.changes.append(_setting(settings.compute.mode, computes))
+    if found:
+        plan.steps["switch"] = [gpu.address for gpu in ready]
+        plan.steps["details"] = [_in_words(move) for move in found]
+        if holders := kfd_holders():
+            remedy = "Drain the host, or run site.yml with gpu_drain."
+            plan.findings.append(Finding("busy", "notice", f"{in_use(holders)} {remedy}"))
+
+
+def _setting(mode: str | None, count: int) -> Change:
+    return Change("set", f"{mode} on {count} GPU{'s' * (count > 1)}", disruptive=True)
+
+
+def _in_words(move: Move) -> str:
+    compute = move.compute or "(the driver's choice)"
+    return f"{move.gpu.address}: {move.gpu.modes} -> {compute}/{move.memory or move.gpu.memory}"
+
+
+def _report_waiting(plan: Plan, waiting: list[Gpu], *, persistent: bool) -> None:
+    cause = f"No driver can set the modes of {', '.join(gpu.address for gpu in waiting)} yet."
+    if persistent:
+        remedy = "Load a recent amdgpu and run again, or reboot into one."
+        plan.findings.append(Finding("partition", "drift", f"{cause} {remedy}"))
+    else:
+        plan.refuse(f"{cause} Load a recent amdgpu, then run again.")
