@@ -1,4 +1,4 @@
-# The least that gpufleet.node.gpu_kubernetes needs. Apply it once, as a cluster administrator.
+# The least that gpufleet.node needs. Apply it once, as a cluster administrator.
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -18,6 +18,13 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list]
+  # Only for gpu_drain, and to restart the device plugin after a change of partitions.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

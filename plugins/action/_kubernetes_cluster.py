@@ -4,12 +4,12 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._kubernetes.fleet import converge
+from ..plugin_utils._fleet.host import recorded_hosts
+from ..plugin_utils._kubernetes.fleet import converge
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -17,19 +17,20 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        _result, args = self.validate_argument_spec({"variable": {"type": "str", "required": True}})
-        # The batch has no host that failed or was unreachable, so their Nodes stay as they are.
-        found = {
-            host: task_vars["hostvars"][host].get(args["variable"])
-            for host in task_vars["ansible_play_batch"]
+        _result, args = self.validate_argument_spec({"refused": {"type": "dict", "default": {}}})
+        # The Node of a host that is not as asked stays as it is.
+        requests = {
+            host.name: host.cluster_request
+            for host in recorded_hosts(task_vars)
+            if host.cluster_request and host.is_settled and host.name not in args["refused"]
         }
-        requests = {host: json.loads(text) for host, text in found.items() if text}
-        report = converge(
-            requests, check=self._task.check_mode, limited=bool(task_vars.get("ansible_limit"))
-        )
+        check = self._task.check_mode
+        report = converge(requests, check=check, limited=bool(task_vars.get("ansible_limit")))
         return {
             "changed": bool(report.diffs),
             "diff": report.diffs if self._task.diff else [],
+            "outcome": "would_change" if check else "changed",
+            "changes": report.changes,
             "notes": report.notes,
             "failures": report.failures,
         }

@@ -14,6 +14,7 @@ description:
     C(beta.amd.com/) labels of AMD's node labeller.
   - Every key and value is valid. A name that is too long is cut, and ends in a digest of the whole.
   - What is not known, such as the memory of a GPU without a driver, gets no label.
+  - A GPU that cannot compute, such as one bound to C(vfio-pci), is not counted.
 options:
   _input:
     description: C(ansible_facts.gpu), as M(gpufleet.node.gpu_facts) sets it.
@@ -47,9 +48,9 @@ from collections.abc import Callable, Mapping
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._errors import GpuError
-from ..module_utils._kubernetes import labels
-from ..module_utils._settings import switch
+from ..module_utils._core.errors import GpuError
+from ..module_utils._core.settings import switch
+from ..plugin_utils._kubernetes import labels
 
 
 def node_labels(

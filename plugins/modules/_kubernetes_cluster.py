@@ -12,15 +12,15 @@ version_added: 1.0.0
 author: The gpufleet.node maintainers (!UNKNOWN)
 description:
   - Internal to the role C(gpu_kubernetes). It can change in any release.
-  - Runs once, on the controller, for all hosts of the batch that are still in the play.
+  - Runs once, on the controller, for the hosts of the batch that C(_plan) has planned.
   - It does not fail for a host or a cluster, as C(run_once) would then fail every host.
 requirements:
   - kubernetes 25.3 or later, on the controller
 options:
-  variable:
-    description: The name of the host variable that holds each host's request, as JSON.
-    type: str
-    required: true
+  refused:
+    description: Has, as keys, the hosts to leave out.
+    type: dict
+    default: {}
 attributes:
   check_mode:
     description: Only reads from the cluster.
@@ -33,7 +33,6 @@ attributes:
 EXAMPLES = r"""
 - name: Label Nodes and deploy device plugins
   gpufleet.node._kubernetes_cluster:
-    variable: __gpu_kubernetes_json
   run_once: true
 """
 

@@ -1,7 +1,6 @@
 """A real control plane on loopback: etcd, the API server and the controller manager."""
 
 import base64
-import fcntl
 import http.client
 import json
 import os
@@ -10,16 +9,16 @@ import shutil
 import socket
 import ssl
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from .shell import CACHE, RigError, run
+from . import conda
+from .shell import RigError, run
 
 VERSION = "1.34"
-SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager")
+SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 AMD, NVIDIA = "gpufleet-amd-device-plugin", "gpufleet-nvidia-device-plugin"
 NODES, DAEMON_SETS = "/api/v1/nodes", "/apis/apps/v1/daemonsets"
 
@@ -29,19 +28,8 @@ def programs():
     names = (*SERVERS, "kubectl")
     if all(map(shutil.which, names)):
         return {name: shutil.which(name) for name in names}
-    prefix = CACHE / f"kubernetes-{VERSION}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "kubernetes.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not all((prefix / "bin" / name).exists() for name in names):
-            if not shutil.which("micromamba"):
-                raise RigError(f"Put {', '.join(names)} on PATH, or micromamba to fetch them.")
-            print(f"Installing Kubernetes into {prefix}; later runs reuse it.", file=sys.stderr)
-            run(
-                *("micromamba", "create", "--yes", "--prefix", prefix),
-                *("--override-channels", "--channel", "conda-forge", "etcd"),
-                *(f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}"),
-            )
+    packages = ("etcd", f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}")
+    prefix = conda.install(f"kubernetes-{VERSION}", *packages)
     return {name: str(prefix / "bin" / name) for name in names}
 
 
@@ -64,6 +52,8 @@ def eventually(probe, what, seconds=120):
 
 class ControlPlane:
     """The rig acts as `admin`. What anyone else sends goes to the audit log."""
+
+    CONTROLLERS = "daemonset,serviceaccount,garbagecollector"
 
     def __init__(self, folder, *, controllers=True):
         self.folder, self.controllers = Path(folder), controllers
@@ -129,7 +119,7 @@ class ControlPlane:
                 "kube-controller-manager",
                 f"--kubeconfig={self.kubeconfig('admin')}",
                 *("--leader-elect=false", "--secure-port=0"),
-                "--controllers=daemonset,serviceaccount,garbagecollector",
+                f"--controllers={self.CONTROLLERS}",
             )
             account = "/api/v1/namespaces/kube-system/serviceaccounts/default"
             eventually(lambda: self._answers(account), "the controllers")

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import yaml
 
+from ansible_collections.gpufleet.node.plugins.module_utils._hardware.count import counted_gpus
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.scan import scan
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes import fleet
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes.labels import node_labels
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import fleet
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.labels import node_labels
 
 from . import machines
 from .shell import PROJECT
@@ -37,9 +38,13 @@ def facts(machine, **options):
 
 @cache
 def _default_settings():
-    names = yaml.safe_load((ROLE / "vars/main.yml").read_text())["__gpu_kubernetes_settings"]
-    defaults = yaml.safe_load((ROLE / "defaults/main.yml").read_text())
-    return {name: defaults.get(f"gpu_kubernetes_{name}", "") for name in names}
+    specs = yaml.safe_load((ROLE / "meta/argument_specs.yml").read_text())["argument_specs"]
+    prefix, per_host = "gpu_kubernetes_", ("kubeconfig", "context", "node_name", "amd_labels")
+    return {
+        name.removeprefix(prefix): spec.get("default")
+        for name, spec in specs["main"]["options"].items()
+        if name.startswith(prefix) and name.removeprefix(prefix) not in per_host
+    }
 
 
 def settings(**changes):
@@ -54,7 +59,7 @@ def node(machine, *, vendor_label="vendor", amd_labels=True, **changes):
         "hostname": "",
         "has_plugin_package": False,
         "vendor": gpu["vendor"],
-        "drivers": [d["driver"] for d in gpu["devices"] if d["vendor"] == gpu["vendor"]],
+        "drivers": [device["driver"] for device in counted_gpus(gpu)],
         "labels": node_labels(gpu, vendor_label, amd_labels),
         **changes,
     }

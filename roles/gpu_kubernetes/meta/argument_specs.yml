@@ -12,7 +12,7 @@ argument_specs:
     options:
       is_kubernetes_node:
         type: raw
-        description: Whether the host is a Kubernetes node. Otherwise it and its labels are left alone.
+        description: V(true) labels the host's Node, and V(false) takes our labels off it. Unset leaves it alone.
       gpu_kubernetes_kubeconfig:
         type: path
         description: A kubeconfig on the controller. Unset, no cluster is contacted.
@@ -50,6 +50,12 @@ argument_specs:
         type: str
         default: docker.io/rocm/k8s-device-plugin:1.31.0.9
         description: The image of AMD's plugin, with a tag or a digest.
+      gpu_kubernetes_amd_resource_naming:
+        type: str
+        default: single
+        description: With V(single), AMD's plugin offers every GPU or partition as C(amd.com/gpu), and
+          exits on a node whose GPUs differ in mode. With V(mixed), it names them by mode, such as
+          C(amd.com/cpx_nps4).
       gpu_kubernetes_nvidia_image:
         type: str
         default: nvcr.io/nvidia/k8s-device-plugin:v0.19.3
@@ -82,11 +88,15 @@ argument_specs:
       gpu_kubernetes_wait:
         type: int
         default: 0
-        description: Seconds to wait for each AMD and NVIDIA Node to advertise its GPUs. A host whose
-          Node does not then fails. V(0) does not wait.
+        description: Seconds to wait for each AMD and NVIDIA Node to advertise its GPUs, or their partitions.
+          A host whose Node does not then fails. V(0) does not wait.
       gpu_kubernetes_manifest_dir:
         type: path
         description: A folder on the controller to write the DaemonSets to, instead of applying them.
+      gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
+      gpu_vendor: *amd_gpu
+      amd_gpu_models: *amd_gpu
+      gpu_access_device_plugin_package: &gpu_access {type: raw, description: See the role C(gpu_access).}
     examples: |
       - name: Label Nodes and run their device plugins
         hosts: kubernetes

@@ -12,7 +12,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding
 
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes import api, fleet
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import api, fleet
 from rig.kubernetes import free_ports
 from rig.kubernetes_proxy import proxy
 from rig.kubernetes_requests import converge, requests
@@ -76,6 +76,7 @@ def test_a_missing_right_on_daemon_sets_stops_the_run_before_any_label(plane):
     plane.kubectl("create", "clusterrolebinding", "it", "--clusterrole=no-create", "--user=nobody")
 
     message = failure(plane, plane.kubeconfig("nobody"))
+    plane.kubectl("delete", "clusterrolebinding", "it")
 
     assert "gpufleet-amd-device-plugin" in message
     assert "examples/kubernetes/rbac.yml" in message

@@ -5,7 +5,7 @@ import pytest
 from rig.kubernetes import AMD, NVIDIA, daemon_set_path
 from rig.kubernetes_proxy import proxy
 from rig.kubernetes_requests import converge, foreign_daemon_set, h100_without_driver, node
-from rig.machines import h100, mi210
+from rig.machines import h100, mi210, mi300x
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -139,6 +139,30 @@ def test_an_amd_node_is_never_silently_without_a_plugin(plane):
     assert report.notes == {
         "bare": ["No device plugin runs here: gpu_kubernetes_amd_plugin is false."]
     }
+
+
+def test_mixed_partition_modes_are_reported_until_the_plugin_names_them(plane):
+    def mixed(root):
+        mi300x(root, gpus=2).write("0000:05:00.0", {"current_compute_partition": "CPX"})
+
+    hosts = {"mixed": mixed, "uniform": mi300x, "packaged": node(mixed, has_plugin_package=True)}
+    plane.add_nodes(*hosts)
+
+    notes = converge(plane.kubeconfig(), hosts).notes
+    assert set(notes) == {"mixed", "packaged"}
+    assert "differ (cpx_nps1, spx_nps1)" in notes["mixed"][0]
+    assert notes["mixed"][0].endswith("set gpu_kubernetes_amd_resource_naming to mixed.")
+    assert notes["packaged"][0].endswith("run it with -resource_naming_strategy=mixed.")
+    assert "command" not in pod(plane, AMD)["containers"][0]
+
+    assert set(converge(plane.kubeconfig(), hosts, amd_resource_naming="Mixed").notes) == {
+        "packaged"
+    }
+    assert pod(plane, AMD)["containers"][0]["command"][-1] == "-resource_naming_strategy=mixed"
+    assert converge(plane.kubeconfig(), hosts, amd_resource_naming="mixed").diffs == []
+
+    report = converge(plane.kubeconfig(), hosts, amd_resource_naming="both")
+    assert "Give single or mixed" in report.failures["mixed"]
 
 
 def test_with_a_folder_the_cluster_gets_only_labels(plane, tmp_path):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes import api
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import api
 from rig.kubernetes import NODES
 from rig.kubernetes_proxy import proxy
 from rig.kubernetes_requests import converge, node
@@ -122,9 +122,15 @@ def test_the_wait_names_the_nodes_that_lack_gpus(plane):
     def advertise(name, resources):
         plane.call("PATCH", f"{NODES}/{name}/status", {"status": {"allocatable": resources}})
 
-    hosts = {"partitioned": mi300x, "short": mi210, "late": h100, "cpu": cpu}
+    def split(root):
+        mi300x(root, partitions=8)
+
+    hosts = {"partitioned": split, "short": mi210, "late": h100, "cpu": cpu}
+    hosts |= {"just-split": split, "just-joined": mi300x}
     plane.add_nodes(*hosts)
     advertise("partitioned", {"amd.com/cpx_nps1": "64"})
+    advertise("just-split", {"amd.com/gpu": "8"})
+    advertise("just-joined", {"amd.com/gpu": "64"})
     advertise("short", {"amd.com/gpu": "1"})
     reads = []
 
@@ -136,5 +142,7 @@ def test_the_wait_names_the_nodes_that_lack_gpus(plane):
     with proxy(plane, plugin_starts_after_the_first_look) as kubeconfig:
         report = converge(kubeconfig, hosts, wait=3)
 
-    assert list(report.failures) == ["short"]
+    assert list(report.failures) == ["short", "just-split", "just-joined"]
+    assert "advertises 8 GPUs, but has 64 partitions" in report.failures["just-split"]
+    assert "advertises 64 GPUs, but has 8 partitions" in report.failures["just-joined"]
     assert "the Node short advertises 1 of its 2 GPUs" in report.failures["short"]

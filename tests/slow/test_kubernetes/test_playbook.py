@@ -1,12 +1,14 @@
 """The playbook, end to end, against a real control plane. The hosts are replayed machines."""
 
 import json
+import os
 import sys
 
 import pytest
 import yaml
 
 from rig import machines
+from rig.hosts import Container
 from rig.kubernetes import AMD, NODES, NVIDIA, free_ports
 from rig.kubernetes_requests import gaudi
 from rig.playbook import play
@@ -127,9 +129,8 @@ def test_each_host_speaks_for_itself(plane, inventory, tmp_path):
     }
     hosts["mi300x"].update(gpu_kubernetes_node_name="worker-7", gpu_kubernetes_amd_labels="false")
     hosts["mi300x"]["gpu_access_device_plugin_package"] = ""
-    entry = "Package: {}\nStatus: install ok installed\nVersion: 6.1.2-1\nArchitecture: all\n"
-    packages = map(entry.format, ("amd-k8s-device-plugin", "rocminfo"))
-    (tmp_path / "status").write_text("\n".join(packages))
+    entry = "Package: amd-k8s-device-plugin\nStatus: install ok installed\nVersion: 1\n"
+    (tmp_path / "status").write_text(f"{entry}Architecture: all\n")
 
     run(hosts, env={"DPKG_ADMINDIR": str(tmp_path)})
 
@@ -137,8 +138,25 @@ def test_each_host_speaks_for_itself(plane, inventory, tmp_path):
     assert plane.labels("worker-7")["example.org/gpu"] == "amd"
     assert not any("amd.com" in key for key in plane.labels("worker-7"))
     assert plane.labels("azure")["gpufleet.node/host-device-plugin"] == "true"
-    assert plane.labels("azure")["gpufleet.node/rocm-version"] == "6.1.2"
     assert plane.pod_nodes(AMD) == ["worker-7"]
+
+
+def test_the_label_names_the_active_release_and_false_takes_it_off(plane):
+    plane.add_nodes("gpu1")
+    before, host = plane.labels("gpu1"), Container(f"gpufleet-labels-{os.getpid()}")
+    try:
+        host.start("debian12", "mi210").sh("""cd /opt
+            for v in 6.2.4 6.4.3; do mkdir -p rocm-$v/.info; echo $v-1 > rocm-$v/.info/version; done
+            ln -s rocm-6.2.4 rocm""")
+        variables = {**host.variables(), "gpu_kubernetes_kubeconfig": plane.kubeconfig()}
+
+        run({"gpu1": {**variables, "is_kubernetes_node": True}})
+        assert plane.labels("gpu1")["gpufleet.node/rocm-version"] == "6.2.4"
+
+        play({"gpu1": {**variables, "is_kubernetes_node": False}})
+        assert plane.labels("gpu1") == before
+    finally:
+        host.remove()
 
 
 @pytest.mark.parametrize("keyword", ["import_role", "include_role"])

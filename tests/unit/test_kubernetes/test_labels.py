@@ -28,6 +28,8 @@ def test_an_mi300x_node():
         "gpufleet.node/gpu-count": "8",
         "gpufleet.node/product-name": "AMD_Instinct_MI300X_OAM",
         "gpufleet.node/gfx-target": "gfx942",
+        "gpufleet.node/partition-mode": "spx_nps1",
+        "gpufleet.node/partition-count": "8",
         "gpufleet.node/rocm-version": "6.4.1",
         NAME: "AMD_Instinct_MI300X_OAM",
         "amd.com/gpu.device-id": "74a1",
@@ -45,6 +47,7 @@ def test_sizes_are_a_partitions_but_partitions_are_not_gpus():
     labels = node_labels(facts(machines.mi300x, gpus=2, partitions=8))
 
     assert labels["gpufleet.node/gpu-count"] == "2"
+    assert labels["gpufleet.node/partition-count"] == "16"
     assert (labels["amd.com/gpu.cu-count"], labels["amd.com/gpu.vram"]) == ("38", "24G")
     assert labels["beta.amd.com/gpu.cu-count.38"] == "16"
 
@@ -58,6 +61,7 @@ def test_mixed_models_and_modes_get_counted_forms_only():
 
     assert (labels["amd.com/gpu.vram.64G"], labels["amd.com/gpu.vram.192G"]) == ("2", "8")
     assert labels["gpufleet.node/gfx-target.gfx90a"] == "2"
+    assert labels["gpufleet.node/partition-mode.spx_nps1"] == "7"
     assert labels["amd.com/gpu.driver-version"] == "6.12.12"
     assert not {NAME, f"beta.{NAME}", "amd.com/gpu.compute-memory-partition"} & labels.keys()
 

@@ -1,16 +1,21 @@
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes import (
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import (
     daemonsets,
     fleet,
     manifests,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes.settings import (
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.nodes import (
+    parse_host,
+    parse_node,
+)
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.settings import (
     parse_settings,
 )
+from rig import machines
 from rig.kubernetes import AMD, NVIDIA
-from rig.kubernetes_requests import converge, foreign_daemon_set, settings
+from rig.kubernetes_requests import converge, foreign_daemon_set, node, settings
 
 SOCKETS = "/var/lib/kubelet/device-plugins"
 
@@ -127,6 +132,10 @@ def test_nodes_must_agree_in_meaning_and_other_hosts_have_no_say(tmp_path):
         ("gpu-feature-discovery", "nvcr.io/nvidia/k8s-device-plugin:v0.17.0", "/sys", []),
         ("rdma-shared-dp", "nvcr.io/nvidia/mellanox/k8s-rdma-shared-dev-plugin", SOCKETS, []),
         ("fpga-device-plugin-amd64", "mirror.test/fpga:1", SOCKETS, []),
+        ("nics-device-plugin", "docker.io/rocm/k8s-network-device-plugin:v1.0.0", SOCKETS, []),
+        ("gpus", "registry.network.test/rocm/k8s-device-plugin", SOCKETS, ["amd"]),
+        ("default-dra-driver", "docker.io/rocm/k8s-gpu-dra-driver:v1.0.1", "/sys", ["amd"]),
+        ("kubeletplugin", "mirror.test/k8s-gpu-dra-driver:v1.0.1", "/sys", ["amd"]),
         ("metrics-exporter", "rocm/device-metrics-exporter:v1", "/dev", []),
     ],
 )
@@ -138,3 +147,38 @@ def test_other_plugins_are_told_from_their_look_alikes(name, image, host_path, v
         return daemonsets.plan_daemon_set(plugin, parsed, existing, [], limited=False).others
 
     assert [vendor for vendor, plugin in manifests.PLUGINS.items() if others(plugin)] == vendors
+
+
+def plan_beside(vendor, machine, *existing):
+    host, plugin = parse_host("n", node(machine)), manifests.PLUGINS[vendor]
+    parsed = parse_settings(settings())
+    return daemonsets.plan_daemon_set(plugin, parsed, list(existing), [host], limited=False)
+
+
+@pytest.mark.parametrize(
+    ("containers", "deployed"),
+    [(["compute-domains", "gpus"], False), (["compute-domains"], True)],
+)
+def test_nvidias_plugin_is_not_deployed_beside_a_dra_driver_for_gpus(containers, deployed):
+    image = "nvcr.io/nvidia/k8s-dra-driver-gpu:v25.3.0"
+    dra = foreign_daemon_set("nvidia-dra-driver-gpu-kubelet-plugin", image)
+    dra["spec"]["template"]["spec"]["containers"] = [
+        {"name": n, "image": image} for n in containers
+    ]
+    plan = plan_beside("nvidia", machines.h100, dra)
+
+    assert bool(plan.wanted) == deployed
+    assert ("runs NVIDIA's DRA driver" in str(plan.note)) != deployed
+
+
+def test_a_plugin_that_already_runs_beside_a_dra_driver_stays_and_is_reported():
+    dra = foreign_daemon_set("default-dra-driver", "rocm/k8s-gpu-dra-driver:v1.0.1")
+    plan = plan_beside("amd", machines.mi210, plan_beside("amd", machines.mi210).wanted, dra)
+
+    assert not plan.changes
+    assert "handed out twice" in plan.note
+
+    packaged = parse_host("n", node(machines.mi210, has_plugin_package=True))
+    its_node = parse_node({"metadata": {"name": "n", "uid": "n", "resourceVersion": "1"}})
+    [note] = daemonsets.host_notes(plan, parse_settings(settings()), packaged, its_node)
+    assert "beside this host's own device plugin" in note

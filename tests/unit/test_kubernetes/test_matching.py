@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._kubernetes.nodes import (
+from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.nodes import (
     match,
     parse_host,
     parse_node,

@@ -6,17 +6,25 @@ from collections import defaultdict
 from collections.abc import Mapping
 from tempfile import TemporaryDirectory
 
-from .._errors import GpuError
 from .api import Api
-from .cluster import Cluster
+from .cluster import Cluster, list_nodes
 from .folder import write_manifests
-from .nodes import parse_host
+from .nodes import match, parse_host
 from .report import Report
 from .settings import Object, optional, shared_settings
 
 
-def converge(requests: Mapping[str, Object], *, check: bool, limited: bool) -> Report:
-    """`requests` has, for each host, the role's `__gpu_kubernetes_request`."""
+def converge(requests: Mapping[str, Object], check: bool, limited: bool) -> Report:
+    """Each host's request has is_node, off, kubeconfig, context, settings and node."""
+    return _serve(requests, check=check, limited=limited, rehearse=False)
+
+
+def preflight(requests: Mapping[str, Object], limited: bool) -> Report:
+    """Check mode, in which the server also judges our rights and manifests. Nothing is stored."""
+    return _serve(requests, check=True, limited=limited, rehearse=True)
+
+
+def _serve(requests: Mapping[str, Object], *, check: bool, limited: bool, rehearse: bool) -> Report:
     report = Report()
     folders: dict[str, dict[str, Object]] = defaultdict(dict)
     clusters: dict[tuple[str, str | None], dict[str, Object]] = defaultdict(dict)
@@ -29,21 +37,28 @@ def converge(requests: Mapping[str, Object], *, check: bool, limited: bool) -> R
             report.note([host], "The Node gets no labels: gpu_kubernetes_kubeconfig is not set.")
 
     for folder, members in folders.items():
-        try:
+        with report.failing(members):
             settings = shared_settings(_settings(members))
             write_manifests(folder, settings, list(members), report, check=check, limited=limited)
-        except GpuError as error:
-            report.fail(members, str(error))
     # Ansible's workers skip the exit handler with which the client would remove its key files.
     with TemporaryDirectory() as scratch:
         for (kubeconfig, context), members in clusters.items():
-            hosts = [parse_host(host, request["node"]) for host, request in members.items()]
-            try:
-                settings = shared_settings(_settings(members))
+            hosts = [
+                parse_host(host, request["node"], off=request.get("off", False))
+                for host, request in members.items()
+            ]
+            agreed = None
+            with report.failing(members):
+                agreed = shared_settings(_settings(members))
+            with report.failing(members):
                 api = Api(kubeconfig, context, scratch)
-                Cluster(api, settings, report, check, limited).converge(hosts)
-            except GpuError as error:
-                report.fail(members, str(error))
+                nodes = list_nodes(api)
+                matched, failures = match((host for host in hosts if not host.off), nodes)
+                for host, reason in failures.items():
+                    report.fail([host], reason)
+                if agreed:
+                    cluster = Cluster(api, agreed, report, check, limited, rehearse)
+                    cluster.converge(hosts, nodes, matched)
     return report
 
 

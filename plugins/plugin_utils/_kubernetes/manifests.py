@@ -13,6 +13,8 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 VENDOR_LABEL_ANNOTATION = f"{PREFIX}/vendor-label"
 
 _SOCKETS = {"device-plugins": "/var/lib/kubelet/device-plugins"}
+# AMD's image has no entry point, so a flag has to come with the whole of its command.
+_AMD_COMMAND = ("./k8s-device-plugin", "-logtostderr=true", "-stderrthreshold=INFO", "-v=5")
 
 
 class Plugin(NamedTuple):
@@ -38,7 +40,7 @@ PLUGINS = {
         mounts={**_SOCKETS, "sys": "/sys"},
         security={"privileged": True},
         node_selector={"kubernetes.io/arch": "amd64"},
-        words=r"\b(amd|amdgpu|rocm)\b",
+        words=r"\b(amd|amdgpu|rocm|k8s-gpu-dra-driver)\b",
         resources=r"amd\.com/(gpu|[a-z]px_)",
     ),
     "nvidia": Plugin(
@@ -78,9 +80,11 @@ def _pod(plugin: Plugin, settings: Settings) -> Object:
         {"key": "CriticalAddonsOnly", "operator": "Exists"},
         {"key": f"{plugin.vendor}.com/gpu", "operator": "Exists", "effect": "NoSchedule"},
     ]
+    mixed = plugin.vendor == "amd" and settings.amd_resource_naming == "mixed"
     container = {
         "name": "device-plugin",
         "image": settings.images[plugin.vendor],
+        "command": [*_AMD_COMMAND, "-resource_naming_strategy=mixed"] if mixed else None,
         "resources": settings.resources,
         "securityContext": {**plugin.security, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": [{"name": name, "mountPath": path} for name, path in plugin.mounts.items()],

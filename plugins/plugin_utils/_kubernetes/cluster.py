@@ -5,22 +5,27 @@ from __future__ import annotations
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
-from .._errors import GpuError
-from .api import CONNECTIONS, Api, ApiError
+from ...module_utils._core.errors import GpuError
+from .api import CONNECTIONS, Api, ApiError, quantity
 from .daemonsets import Plan, host_notes, plan_daemon_set, refuse_stranding
-from .labels import Labels
+from .labels import GPU_COUNT_LABEL, PARTITION_COUNT_LABEL, Labels
 from .manifests import PLUGINS
-from .nodes import Host, Node, match, parse_node, relabel
+from .nodes import Host, Node, match_former, parse_node, relabel
 from .ownership import as_applied
 from .report import Report, as_yaml
-from .settings import Object, Settings, quantity
+from .settings import Object, Settings
 
 _NODES = "/api/v1/nodes"
 _CONFLICT, _NOT_FOUND = 409, 404
 _CONFLICT_ATTEMPTS = 10
 _POLL_SECONDS = 5
+
+
+def list_nodes(api: Api) -> list[Node]:
+    return [parse_node(raw) for raw in api.items(_NODES)]
 
 
 @dataclass
@@ -30,28 +35,36 @@ class Cluster:
     report: Report
     check: bool = False
     limited: bool = False
+    rehearse: bool = False  # with `check`: ask the server whether it would take the changes
 
-    def converge(self, hosts: list[Host]) -> None:
-        nodes = self._nodes()
-        pairs = self._pair(hosts, nodes)
+    def converge(self, hosts: list[Host], nodes: list[Node], matched: dict[str, Node]) -> None:
+        pairs = self._pair(hosts, matched)
+        former = match_former([host for host in hosts if host.off], nodes, matched.values())
+        leaving = [(host, former[host.name]) for host in hosts if host.name in former]
         key = self.settings.vendor_label
         labels = {node.name: relabel(node, host.labels, key).result for host, node in pairs}
         served = [host for host, _node in pairs]
-        plans = self._plans(served)
+        # Hosts that are off have no say in what the cluster runs.
+        plans = {} if all(host.off for host in hosts) else self._plans(served)
+        if self.rehearse and (pairs or leaving):
+            with self.report.failing(host.name for host, _node in pairs + leaving):
+                self._rehearse_labels((pairs + leaving)[0][1])
+        gone = {node.name for node in former.values()}
         for plan in plans.values():
-            refuse_stranding(plan, key, nodes, labels)
+            refuse_stranding(plan, key, [node for node in nodes if node.name not in gone], labels)
             # The server's verdict on the manifest and on our rights, before the first change.
             self._write_daemon_set(plan, served, dry_run=True)
 
         # Labels first: they keep a new DaemonSet off the wrong Nodes.
         with ThreadPoolExecutor(CONNECTIONS) as pool:
-            list(pool.map(lambda pair: self._label(*pair), pairs))
+            list(pool.map(lambda pair: self._label(*pair), pairs + leaving))
         self.report.diffs.sort(key=lambda diff: diff["after_header"])
+        first = min(hosts, key=lambda host: host.off).name
         for vendor, plan in plans.items():
             done = self._write_daemon_set(plan, served, dry_run=False)
             own = [(host, node) for host, node in pairs if host.vendor == vendor]
             if done.note:
-                self.report.note([host.name for host, _node in own] or [hosts[0].name], done.note)
+                self.report.note([host.name for host, _node in own] or [first], done.note)
             for host, node in own:
                 labelled = node._replace(labels=labels[node.name])
                 for note in host_notes(done, self.settings, host, labelled):
@@ -63,9 +76,6 @@ class Cluster:
     @property
     def _daemon_sets(self) -> str:
         return f"/apis/apps/v1/namespaces/{self.settings.namespace}/daemonsets"
-
-    def _nodes(self) -> list[Node]:
-        return [parse_node(raw) for raw in self.api.items(_NODES)]
 
     def _plans(self, hosts: list[Host]) -> dict[str, Plan]:
         existing = list(self.api.items("/apis/apps/v1/daemonsets"))
@@ -80,9 +90,7 @@ class Cluster:
         existing = [*plan.others, *ours]
         return plan_daemon_set(plan.plugin, self.settings, existing, hosts, limited=self.limited)
 
-    def _pair(self, hosts: list[Host], nodes: list[Node]) -> list[tuple[Host, Node]]:
-        matched, failures = match(hosts, nodes)
-        self.report.failures.update(failures)
+    def _pair(self, hosts: list[Host], matched: dict[str, Node]) -> list[tuple[Host, Node]]:
         pairs = []
         for host in (host for host in hosts if host.name in matched):
             node = matched[host.name]
@@ -95,6 +103,12 @@ class Cluster:
                     "unless gpu_kubernetes_label_control_plane is true.",
                 )
         return pairs
+
+    def _rehearse_labels(self, node: Node) -> None:
+        """Even with no label to change now: a new ROCm or driver will bring one."""
+        ours = {key: value for key, value in node.labels.items() if key in node.our_keys}
+        with suppress(ApiError):  # Such as a conflict. A lack of rights is not one of these.
+            self.api.apply(f"{_NODES}/{node.name}", _claim(node, ours), force=False, dry_run=True)
 
     def _label(self, host: Host, node: Node) -> None:
         for attempt in range(_CONFLICT_ATTEMPTS):
@@ -114,23 +128,17 @@ class Cluster:
         claim, result, contested = relabel(node, host.labels, key)
         if result != node.labels:
             if not self.check:
-                # With a uid, an apply cannot create the Node. With a version, force cannot take a
-                # label that someone set after we looked, so it takes only the vendor's.
-                identity = {"name": node.name, "uid": node.uid, "resourceVersion": node.version}
-                body = {
-                    "apiVersion": "v1",
-                    "kind": "Node",
-                    "metadata": {**identity, "labels": claim},
-                }
                 force = node.labels.get(key, host.vendor) != host.vendor
-                stored = self.api.apply(f"{_NODES}/{node.name}", body, force=force)
+                stored = self.api.apply(f"{_NODES}/{node.name}", _claim(node, claim), force=force)
                 if not claim.items() <= stored["metadata"].get("labels", {}).items():
                     self.report.fail(
                         [host.name],
                         f"The Node {node.name} did not keep its labels. "
                         "Look for an admission policy or webhook that rewrites them.",
                     )
-            self.report.change(f"node/{node.name}", _lines(node.labels), _lines(result))
+            self.report.change(
+                [host.name], f"node/{node.name}", _lines(node.labels), _lines(result)
+            )
         if contested:
             self.report.note(
                 [host.name],
@@ -145,7 +153,7 @@ class Cluster:
             if not plan.changes:
                 return plan
             try:
-                if not self.check:
+                if not self.check or (self.rehearse and dry_run):
                     self._send(plan, dry_run)
             except ApiError as error:
                 if error.status != _CONFLICT and not (plan.live and error.status == _NOT_FOUND):
@@ -155,7 +163,8 @@ class Cluster:
             if not dry_run:
                 before = plan.live and as_applied(plan.live)
                 subject = f"daemonset/{self.settings.namespace}/{plan.plugin.name}"
-                self.report.change(subject, as_yaml(before), as_yaml(plan.wanted))
+                own = [host.name for host in hosts if host.vendor == plan.plugin.vendor]
+                self.report.change(own, subject, as_yaml(before), as_yaml(plan.wanted))
             return plan
         raise GpuError(f"Another writer keeps changing the DaemonSet {plan.plugin.name}. Stop it.")
 
@@ -176,21 +185,32 @@ class Cluster:
         while True:
             counts = {
                 node.name: _advertised(node, hosts[node.name].vendor)
-                for node in self._nodes()
+                for node in list_nodes(self.api)
                 if node.name in hosts
             }
-            short = [name for name, host in hosts.items() if counts.get(name, 0) < _expected(host)]
+            short = [name for name, host in hosts.items() if _is_off(counts.get(name, 0), host)]
             left = deadline - time.monotonic()
             if not short or left <= 0:
                 break
             time.sleep(min(_POLL_SECONDS, left))
         for name in short:
-            self.report.fail(
-                [hosts[name].name],
-                f"After {self.settings.wait} seconds the Node {name} advertises "
-                f"{counts.get(name, 0)} of its {_expected(hosts[name])} GPUs. "
-                "Read the log of its device plugin.",
-            )
+            host, count = hosts[name], counts.get(name, 0)
+            verdict = f"{count} of its {_expected(host)} GPUs. Read the log of its device plugin."
+            if count and PARTITION_COUNT_LABEL in host.labels:
+                verdict = (
+                    f"{count} GPUs, but has {_expected(host)} partitions. Its device plugin lists "
+                    "them only when it starts: restart it, and read its log."
+                )
+            waited = f"After {self.settings.wait} seconds the Node {name}"
+            self.report.fail([host.name], f"{waited} advertises {verdict}")
+
+
+def _claim(node: Node, labels: Labels) -> Object:
+    # With a uid, an apply cannot create the Node. With a version, force cannot take a label that
+    # someone set after we looked, so it takes only the vendor's.
+    identity = {"name": node.name, "uid": node.uid, "resourceVersion": node.version}
+    metadata = {**identity, "labels": labels} if labels else identity
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata}
 
 
 def _lines(labels: Labels) -> str:
@@ -199,12 +219,23 @@ def _lines(labels: Labels) -> str:
 
 def _expected(host: Host) -> int:
     """GPUs that are passed to guests have another driver, and are not the plugin's to offer."""
-    return host.drivers.count(PLUGINS[host.vendor].driver) or len(host.drivers) or 1
+    gpus = host.drivers.count(PLUGINS[host.vendor].driver) or len(host.drivers) or 1
+    if partitions := host.labels.get(PARTITION_COUNT_LABEL):
+        # The labels leave out a GPU that has a fault, whose absence must still fail the wait.
+        return int(partitions) + gpus - int(host.labels[GPU_COUNT_LABEL])
+    return gpus
+
+
+def _is_off(advertised: int, host: Host) -> bool:
+    """Too many are wrong as well where they can be the partitions of an earlier mode."""
+    if PARTITION_COUNT_LABEL in host.labels:
+        return advertised != _expected(host)
+    return advertised < _expected(host)
 
 
 def _advertised(node: Node, vendor: str) -> int:
     return sum(
-        int(quantity(amount) or 0)
+        int(quantity(amount))
         for name, amount in node.allocatable.items()
         if re.match(PLUGINS[vendor].resources, name)
     )

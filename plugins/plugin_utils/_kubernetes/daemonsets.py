@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._errors import GpuError
+from ...module_utils._core.errors import GpuError
+from .api import quantity
 from .labels import Labels
 from .manifests import MANAGED_BY, MANAGER, VENDOR_LABEL_ANNOTATION, Plugin, daemon_set
 from .nodes import Host, Node
 from .ownership import as_applied
-from .settings import Object, Settings, quantity
+from .settings import Object, Settings
 
 # These share an image, a chart or a maker with a GPU plugin, but advertise no GPU to pods.
 _LOOK_ALIKES = r"labell?er|feature-discovery|\bgfd\b|mps-control|rdma|sriov|kubevirt|sandbox"
+# The makers' other devices. Looked for only in the image's own name: a registry can have any.
+_OTHER_DEVICES = r"network|\b(ai)?nic\b|fpga|xilinx|xdna|\bnpu\b"
+# The part of NVIDIA's DRA driver that hands out NVLink channels, and runs beside a device plugin.
+_DRA_WITHOUT_GPUS = r"compute-domain|imex"
 
 
 class Plan(NamedTuple):
     plugin: Plugin
     live: Object | None  # our DaemonSet now
     wanted: Object | None  # our DaemonSet afterwards: `live` itself if it stays as it is
-    others: list[Object]  # anyone else's that run this vendor's plugin
+    others: list[Object]  # anyone else's that run this vendor's plugin or DRA driver
     note: str | None = None
 
     @property
@@ -38,7 +44,8 @@ def plan_daemon_set(
     others = [
         found
         for found in existing
-        if found is not live and (full_name(found) == place or _runs(plugin, settings, found))
+        if found is not live
+        and (full_name(found) == place or _runs(plugin, settings, found) or _is_dra(plugin, found))
     ]
     keep = Plan(plugin, live, live, others)
     switch = settings.switches[plugin.vendor]
@@ -47,6 +54,13 @@ def plan_daemon_set(
         return keep
     if switch == "off":
         wanted = None
+    elif dra := [found for found in others if _is_dra(plugin, found)]:
+        ours = "runs too, so a GPU can be handed out twice" if live else "is not deployed"
+        return keep._replace(
+            note=f"The DaemonSet {full_name(dra[0])} runs {plugin.brand}'s DRA driver, which no "
+            f"device plugin may share a Node with. Ours {ours}. Remove that one, or set "
+            f"gpu_kubernetes_{plugin.vendor}_plugin to false."
+        )
     elif others:
         return keep._replace(
             note=f"The DaemonSet {full_name(others[0])} already runs {plugin.brand}'s device "
@@ -95,9 +109,23 @@ def host_notes(plan: Plan, settings: Settings, host: Host, node: Node) -> list[s
             f"No GPU has the {plugin.driver} driver, which {plugin.brand}'s device plugin needs. "
             f"Install the driver{toolkit}, then run again."
         )
-    if host.runs_own_plugin:
-        return notes
     running = [*plan.others, *filter(None, [plan.wanted])]
+    if host.mixed_modes and (host.runs_own_plugin or _names_singly(plugin, running, node)):
+        remedy = "run it with -resource_naming_strategy=mixed"
+        if plan.wanted and not host.runs_own_plugin:
+            remedy = "set gpu_kubernetes_amd_resource_naming to mixed"
+        notes.append(
+            f"The GPUs' partition modes differ ({', '.join(host.mixed_modes)}), so with its "
+            "default naming AMD's device plugin exits and the Node advertises no GPU. "
+            f"Give them one mode, or {remedy}."
+        )
+    if host.runs_own_plugin:
+        return notes + [
+            f"The DRA driver {full_name(found)} runs beside this host's own device plugin, so a "
+            "GPU can be handed out twice. Remove one of them."
+            for found in plan.others
+            if _is_dra(plugin, found) and not _obstacle(found, node)
+        ]
     obstacles = [_obstacle(found, node) for found in running]
     if running and all(obstacles):
         notes.append(f"No device plugin runs here: {obstacles[-1]}.")
@@ -112,6 +140,15 @@ def full_name(found: Object) -> str:
     return f"{found['metadata']['namespace']}/{found['metadata']['name']}"
 
 
+def _names_singly(plugin: Plugin, running: list[Object], node: Node) -> bool:
+    """Whether a device plugin runs on the Node that would offer every partition as amd.com/gpu."""
+    return any(
+        not re.search(r"resource_naming_strategy\W+mixed", json.dumps(found["spec"]))
+        for found in running
+        if not _is_dra(plugin, found) and not _obstacle(found, node)
+    )
+
+
 def _is_ours(found: Object, place: str) -> bool:
     labels = found["metadata"].get("labels", {})
     return full_name(found) == place and labels.get(MANAGED_BY) == MANAGER
@@ -124,14 +161,33 @@ def _vendor_label(found: Object) -> Any:
 def _runs(plugin: Plugin, settings: Settings, found: Object) -> bool:
     pod = found["spec"]["template"]["spec"]
     paths = [volume.get("hostPath", {}).get("path", "") for volume in pod.get("volumes", [])]
-    for container in pod["containers"]:
+    return any(
+        re.search(r"device-?plugin", " ".join((words, *paths)))
+        and (
+            container.get("image") == settings.images[plugin.vendor]
+            or re.search(plugin.words, words)
+        )
+        for container, words in _candidates(found)
+    )
+
+
+def _is_dra(plugin: Plugin, found: Object) -> bool:
+    return any(
+        re.search(r"\bdra\b", words)
+        and re.search(plugin.words, words)
+        and not re.search(_DRA_WITHOUT_GPUS, container["name"])
+        for container, words in _candidates(found)
+    )
+
+
+def _candidates(found: Object) -> Iterator[tuple[Object, str]]:
+    """The containers that could hand out GPUs, each with the names that it goes by."""
+    for container in found["spec"]["template"]["spec"]["containers"]:
         image = container.get("image", "")
         words = " ".join((found["metadata"]["name"], container["name"], image))
-        is_plugin = re.search(r"device-?plugin", " ".join((words, *paths)))
-        is_vendors = image == settings.images[plugin.vendor] or re.search(plugin.words, words)
-        if is_plugin and is_vendors and not re.search(_LOOK_ALIKES, words):
-            return True
-    return False
+        image_name = image.rpartition("/")[2].partition(":")[0]
+        if not re.search(_LOOK_ALIKES, words) and not re.search(_OTHER_DEVICES, image_name):
+            yield container, words
 
 
 def _calls_for(plugin: Plugin, host: Host) -> bool:

@@ -9,14 +9,15 @@ import random
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from decimal import Decimal
 from importlib import import_module
 from typing import Any
 from urllib.parse import urlencode
 
 from ansible.module_utils.basic import missing_required_lib
 
-from .._errors import GpuError
+from ...module_utils._core.errors import GpuError
 from .manifests import MANAGER
 from .settings import Object
 
@@ -68,8 +69,10 @@ class Api:
             if not query["continue"]:
                 return
 
-    def apply(self, path: str, body: Object, *, force: bool, dry_run: bool = False) -> Object:
-        query = {"fieldManager": MANAGER, "force": str(force).lower()}
+    def apply(
+        self, path: str, body: Object, *, force: bool, dry_run: bool = False, manager: str = MANAGER
+    ) -> Object:
+        query = {"fieldManager": manager, "force": str(force).lower()}
         return self._request(
             "PATCH", path, {**query, **({"dryRun": "All"} if dry_run else {})}, body
         )
@@ -78,7 +81,23 @@ class Api:
         options = {"preconditions": preconditions, "dryRun": ["All"] if dry_run else []}
         return self._request("DELETE", path, {}, options)
 
-    def _request(self, method: str, path: str, query: Object, body: Object | None = None) -> Object:
+    def post(self, path: str, body: Object, tolerated: Collection[int] = ()) -> Object:
+        """For a code in `tolerated`, the answer is the server's Status, at once."""
+        return self._request("POST", path, {}, body, tolerated)
+
+    def may(self, attributes: Object) -> bool:
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        review = self.post(path, {"spec": {"resourceAttributes": attributes}})
+        return bool(review["status"]["allowed"])
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        query: Object,
+        body: Object | None = None,
+        tolerated: Collection[int] = (),
+    ) -> Object:
         deadline, attempts = time.monotonic() + PATIENCE, 0
         while True:
             attempts += 1
@@ -89,6 +108,8 @@ class Api:
                 if attempts >= _NETWORK_ATTEMPTS or time.monotonic() + pause > deadline:
                     raise self._unreachable(error) from None
             else:
+                if response.status in tolerated and b'"kind":"Status"' in response.data:
+                    return dict(json.loads(response.data))
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
                     pause = max(pause, int(asked))
                 if response.status not in _BUSY or time.monotonic() + pause > deadline:
@@ -154,6 +175,10 @@ class Api:
                 f"Check the server in {self._kubeconfig}."
             )
         raise ApiError(status, f"{self._server} refuses this: {said}.")
+
+
+def quantity(text: str) -> Decimal:
+    return Decimal(import_module("kubernetes.utils").parse_quantity(text))
 
 
 def _load(kubernetes: Any, path: str, context: str | None, scratch: str) -> Any:

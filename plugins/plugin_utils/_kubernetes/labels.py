@@ -8,10 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._errors import GpuError
+from ...module_utils._core.errors import GpuError
+from ...module_utils._hardware.count import Device, counted_gpus, usable_gpus, vendors_gpus
 
 PREFIX = "gpufleet.node"
 HOST_PLUGIN_LABEL = f"{PREFIX}/host-device-plugin"
+GPU_COUNT_LABEL = f"{PREFIX}/gpu-count"
+PARTITION_COUNT_LABEL = f"{PREFIX}/partition-count"
+PARTITION_MODE_LABEL = f"{PREFIX}/partition-mode"
 
 _LIMIT = 63
 _NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
@@ -19,7 +23,6 @@ _DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _SUBDOMAIN = rf"(?=[^/]{{1,253}}(/|$)){_DNS_LABEL}(\.{_DNS_LABEL})*"
 
 Labels = dict[str, str]
-_Device = Mapping[str, Any]
 
 
 def is_key(text: str) -> bool:
@@ -63,24 +66,27 @@ def node_labels(
     rocm_version: str | None = None,
 ) -> Labels:
     vendor = gpu["vendor"]
-    own = [device for device in gpu["devices"] if _node_vendor(device) == vendor]
-    # A processor's graphics count only on a node that has nothing better.
-    gpus = [device for device in own if not device["integrated"]] or own
+    counted = counted_gpus(gpu)
+    usable = usable_gpus(counted)
+    gpus = usable or counted  # A host that passes them all to guests is still found by model.
     labels = {
         **vendor_selector(vendor_label, vendor),
-        f"{PREFIX}/gpu-count": str(len(gpus)),
+        GPU_COUNT_LABEL: str(len(usable)),
         **_plain_or_counted(f"{PREFIX}/product-name", _each(gpus, "product_name")),
     }
     if vendor == "amd":
         labels.update(_plain_or_counted(f"{PREFIX}/gfx-target", _each(gpus, "gfx_target")))
+        if modes := _modes(usable):
+            labels.update(_plain_or_counted(PARTITION_MODE_LABEL, modes))
+            labels[PARTITION_COUNT_LABEL] = str(sum(len(each["render_nodes"]) for each in usable))
         if rocm_version:
             labels[f"{PREFIX}/rocm-version"] = label_value(rocm_version)
         if amd_labels:
-            labels.update(_labeller_labels(own))
+            labels.update(_labeller_labels(usable_gpus(vendors_gpus(gpu))))
     return dict(sorted(labels.items()))
 
 
-def _labeller_labels(gpus: list[_Device]) -> Labels:
+def _labeller_labels(gpus: list[Device]) -> Labels:
     """Like AMD's labeller, this gives the size of a partition, which is what a pod is given."""
     partitions = [partition for gpu in gpus for partition in gpu["partitions"]]
     sizes = (int(size) >> 20 for size in _each(partitions, "vram_bytes"))
@@ -99,21 +105,18 @@ def _labeller_labels(gpus: list[_Device]) -> Labels:
     if driven := [gpu for gpu in gpus if gpu["driver"] == "amdgpu"]:
         version = driven[0]["driver_version"]  # the kernel's own amdgpu has none
         labels["amd.com/gpu.driver-version"] = label_value(version) if version else ""
-    modes = [
+    return {**labels, **_plain("amd.com/gpu.compute-memory-partition", _modes(gpus))}
+
+
+def _modes(gpus: list[Device]) -> list[str]:
+    return [
         f"{gpu['compute_partition']}_{gpu['memory_partition']}".lower()
         for gpu in gpus
         if gpu["compute_partition"] and gpu["memory_partition"]
     ]
-    return {**labels, **_plain("amd.com/gpu.compute-memory-partition", modes)}
 
 
-def _node_vendor(device: _Device) -> str | None:
-    if device["vendor"] in ("amd", "nvidia"):
-        return str(device["vendor"])
-    return None if device["integrated"] else "unknown"
-
-
-def _each(devices: Iterable[_Device], field: str) -> list[str]:
+def _each(devices: Iterable[Device], field: str) -> list[str]:
     return [str(device[field]) for device in devices if device[field]]
 
 

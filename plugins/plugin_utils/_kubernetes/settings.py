@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from decimal import Decimal
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from .._errors import GpuError
-from .._settings import is_unset, switch
+from ...module_utils._core.converge import accepted
+from ...module_utils._core.errors import GpuError
+from ...module_utils._core.plan import Plan
+from ...module_utils._core.settings import is_unset, switch
 from .labels import Labels, is_key, is_object_name, is_value, vendor_selector
 
 Object = dict[str, Any]
 
-_UNITS = {
-    "": Decimal(1),
-    "m": Decimal("0.001"),
-    **{unit: Decimal(1000) ** power for power, unit in enumerate(("k", "M", "G", "T"), 1)},
-    **{unit: Decimal(1024) ** power for power, unit in enumerate(("Ki", "Mi", "Gi", "Ti"), 1)},
-}
+# Not the client's parser: a folder of manifests needs no client.
+_AMOUNT = r"[0-9]*\.?[0-9]+([mkMGT]|[KMGT]i)?"
 _TOLERATION_FIELDS = {"key", "operator", "value", "effect", "tolerationSeconds"}
 
 
@@ -28,6 +25,7 @@ class Settings(NamedTuple):
     namespace: str
     switches: dict[str, str]  # by vendor: on, off or unset
     images: dict[str, str]  # by vendor
+    amd_resource_naming: str
     pull_secrets: list[str]
     nvidia_runtime_class: str | None
     node_selector: Labels
@@ -54,35 +52,34 @@ def shared_settings(by_host: Mapping[str, Object]) -> Settings:
 
 def parse_settings(raw: Object) -> Settings:
     """The keys of `raw` are the role's variables without their prefix."""
-    vendor_label = str(raw["vendor_label"])
-    vendor_selector(vendor_label, "cpu")
-    if not re.fullmatch(r"[0-9]+", str(raw["wait"])):
-        raise _refusal("wait", raw["wait"], "a number of seconds")
     vendors = ("amd", "nvidia")
-    runtime_class = optional(raw["nvidia_runtime_class"])
-    return Settings(
-        vendor_label=vendor_label,
-        label_control_plane=_switch(raw, "label_control_plane") == "on",
-        namespace=_object_name("namespace", raw["namespace"]),
-        switches={vendor: _switch(raw, f"{vendor}_plugin") for vendor in vendors},
-        images={vendor: _image(raw, vendor) for vendor in vendors},
-        pull_secrets=[_object_name("pull_secrets", name) for name in _list(raw, "pull_secrets")],
-        nvidia_runtime_class=runtime_class and _object_name("nvidia_runtime_class", runtime_class),
-        node_selector=_node_selector(raw["node_selector"] or {}, vendor_label),
-        tolerations=[_toleration(item) for item in _list(raw, "tolerations")],
-        resources=_resources(raw["resources"] or {}),
-        wait=int(raw["wait"]),
-        manifest_dir=optional(raw["manifest_dir"]),
-    )
+    readers: dict[str, Callable[[], Any]] = {
+        "vendor_label": lambda: next(iter(vendor_selector(str(raw["vendor_label"]), "cpu"))),
+        "label_control_plane": lambda: _switch(raw, "label_control_plane") == "on",
+        "namespace": lambda: _object_name("namespace", raw["namespace"]),
+        "switches": lambda: {vendor: _switch(raw, f"{vendor}_plugin") for vendor in vendors},
+        "images": lambda: {vendor: _image(raw, vendor) for vendor in vendors},
+        "amd_resource_naming": lambda: _resource_naming(raw["amd_resource_naming"]),
+        "pull_secrets": lambda: [
+            _object_name("pull_secrets", name) for name in _list(raw, "pull_secrets")
+        ],
+        "nvidia_runtime_class": lambda: _runtime_class(optional(raw["nvidia_runtime_class"])),
+        "node_selector": lambda: _node_selector(raw["node_selector"] or {}, raw["vendor_label"]),
+        "tolerations": lambda: [_toleration(item) for item in _list(raw, "tolerations")],
+        "resources": lambda: _resources(raw["resources"] or {}),
+        "wait": lambda: _seconds(raw["wait"]),
+        "manifest_dir": lambda: optional(raw["manifest_dir"]),
+    }
+    fields, plan = {}, Plan()
+    for name, read in readers.items():
+        with plan.refusing():
+            fields[name] = read()
+    accepted(plan)
+    return Settings(**fields)
 
 
 def optional(value: object) -> str | None:
     return None if is_unset(value) else str(value)
-
-
-def quantity(text: str) -> Decimal | None:
-    match = re.fullmatch(r"([0-9]*\.?[0-9]+)([A-Za-z]*)", text)
-    return Decimal(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
 
 
 def _refusal(name: str, value: object, wanted: str) -> GpuError:
@@ -91,6 +88,23 @@ def _refusal(name: str, value: object, wanted: str) -> GpuError:
 
 def _switch(raw: Object, name: str) -> str:
     return switch(raw[name], f"gpu_kubernetes_{name}")
+
+
+def _seconds(value: object) -> int:
+    if not re.fullmatch(r"[0-9]+", str(value)):
+        raise _refusal("wait", value, "a number of seconds")
+    return int(str(value))
+
+
+def _resource_naming(value: object) -> str:
+    word = (optional(value) or "single").strip().lower()
+    if word not in ("single", "mixed"):
+        raise _refusal("amd_resource_naming", value, "single or mixed")
+    return word
+
+
+def _runtime_class(name: str | None) -> str | None:
+    return name and _object_name("nvidia_runtime_class", name)
 
 
 def _list(raw: Object, name: str) -> list[Any]:
@@ -128,13 +142,13 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _node_selector(given: object, vendor_label: str) -> Labels:
+def _node_selector(given: object, vendor_label: object) -> Labels:
     if not isinstance(given, dict):
         raise _refusal("node_selector", given, "a mapping of label keys to values")
     selector = {key: _text(value) for key, value in given.items()}
     if not all(is_key(key) and is_value(value) for key, value in selector.items()):
         raise _refusal("node_selector", given, "valid label keys and values")
-    if vendor_label in selector:
+    if str(vendor_label) in selector:
         raise _refusal("node_selector", given, f"other keys: {vendor_label} is set for each plugin")
     return selector
 
@@ -154,7 +168,7 @@ def _resources(given: object) -> dict[str, dict[str, str]]:
     if not isinstance(given, dict) or not all(
         kind in ("requests", "limits")
         and isinstance(amounts, dict)
-        and all(quantity(str(amount)) is not None for amount in amounts.values())
+        and all(re.fullmatch(_AMOUNT, str(amount)) for amount in amounts.values())
         for kind, amounts in given.items()
     ):
         raise _refusal("resources", given, "requests and limits, such as {requests: {cpu: 10m}}")

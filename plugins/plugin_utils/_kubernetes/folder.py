@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
+import os
 from pathlib import Path
 
-from .._errors import GpuError
-from .._files import read_file
+from ...module_utils._core.errors import GpuError
+from ...module_utils._core.files import ManagedFile, read_file, write_file
 from .manifests import MANAGED_BY, MANAGER, PLUGINS, daemon_set
 from .report import Report, as_yaml
 from .settings import Settings
@@ -21,7 +23,9 @@ def write_manifests(
                 continue
             if not check:
                 _write(path, after)
-            report.change(str(path), before, after)
+            elif not os.access(next(filter(Path.exists, path.parents)), os.W_OK | os.X_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            report.change(hosts, str(path), before, after)
     except OSError as error:
         raise GpuError(
             f"Cannot write manifests to {folder}: {error.strerror}. "
@@ -43,10 +47,7 @@ def _changes(folder: Path, settings: Settings) -> list[tuple[Path, str, str]]:
 
 
 def _write(path: Path, text: str) -> None:
-    if not text:
+    if text:
+        write_file(ManagedFile(str(path), text))
+    else:
         path.unlink()
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".tmp")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)

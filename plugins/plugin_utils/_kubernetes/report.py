@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ansible.module_utils.common.yaml import yaml_dump
 
+from ...module_utils._core.errors import GpuError
 from .settings import Object
 
 
 @dataclass
 class Report:
     diffs: list[dict[str, str]] = field(default_factory=list)
+    changes: dict[str, list[str]] = field(default_factory=dict)  # subjects, by host
     notes: dict[str, list[str]] = field(default_factory=dict)  # by host
     failures: dict[str, str] = field(default_factory=dict)  # by host
 
-    def change(self, subject: str, before: str, after: str) -> None:
+    def change(self, hosts: Iterable[str], subject: str, before: str, after: str) -> None:
+        for host in hosts:
+            self.changes.setdefault(host, []).append(subject)
         self.diffs.append(
             {"before_header": subject, "after_header": subject, "before": before, "after": after}
         )
@@ -27,7 +32,16 @@ class Report:
 
     def fail(self, hosts: Iterable[str], text: str) -> None:
         for host in hosts:
-            self.failures.setdefault(host, text)
+            earlier = self.failures.get(host, "").splitlines()
+            self.failures[host] = "\n".join(dict.fromkeys((*earlier, *text.splitlines())))
+
+    @contextmanager
+    def failing(self, hosts: Iterable[str]) -> Iterator[None]:
+        """Keep an error as the failure of these hosts and go on, so that one run shows them all."""
+        try:
+            yield
+        except GpuError as error:
+            self.fail(hosts, str(error))
 
 
 def as_yaml(manifest: Object | None) -> str:

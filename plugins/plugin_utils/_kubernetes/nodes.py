@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .labels import HOST_PLUGIN_LABEL, Labels
+from .labels import HOST_PLUGIN_LABEL, PARTITION_MODE_LABEL, Labels
 from .ownership import is_ours, label_keys
 from .settings import Object, optional
 
@@ -21,10 +21,17 @@ class Host(NamedTuple):
     vendor: str
     drivers: list[str | None]  # one for each GPU of that vendor
     labels: Labels
+    off: bool = False  # is_kubernetes_node is false, so our labels must go
 
     @property
     def runs_own_plugin(self) -> bool:
         return HOST_PLUGIN_LABEL in self.labels
+
+    @property
+    def mixed_modes(self) -> list[str]:
+        """The GPUs' partition modes, if they differ."""
+        counted = f"{PARTITION_MODE_LABEL}."
+        return [key.removeprefix(counted) for key in self.labels if key.startswith(counted)]
 
 
 class Node(NamedTuple):
@@ -48,12 +55,14 @@ class Relabelling(NamedTuple):
     contested: dict[str, str]  # keys that keep another writer's different value, and who that is
 
 
-def parse_host(name: str, raw: Object) -> Host:
+def parse_host(name: str, raw: Object, *, off: bool = False) -> Host:
+    node_name, hostname = optional(raw["node_name"]), str(raw["hostname"])
+    if off:
+        return Host(name, hostname, node_name, raw["vendor"], [], {}, off)
     labels = raw["labels"]
     if raw["vendor"] == "amd" and raw["has_plugin_package"]:
         labels = {**labels, HOST_PLUGIN_LABEL: "true"}
-    node_name = optional(raw["node_name"])
-    return Host(name, str(raw["hostname"]), node_name, raw["vendor"], raw["drivers"], labels)
+    return Host(name, hostname, node_name, raw["vendor"], raw["drivers"], labels)
 
 
 def parse_node(raw: Object) -> Node:
@@ -132,6 +141,13 @@ def match(hosts: Iterable[Host], nodes: list[Node]) -> tuple[dict[str, Node], di
             )
     matched = {rivals[0]: by_name[name] for name, rivals in claimants.items() if len(rivals) == 1}
     return matched, failures
+
+
+def match_former(hosts: list[Host], nodes: list[Node], taken: Iterable[Node]) -> dict[str, Node]:
+    """The Nodes that still have our labels, of hosts that are off. Most such hosts have none."""
+    names = {node.name for node in taken}
+    matched, _failures = match(hosts, nodes)
+    return {host: n for host, n in matched.items() if n.our_keys and n.name not in names}
 
 
 def _short(name: str) -> str:
