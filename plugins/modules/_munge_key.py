@@ -24,33 +24,34 @@ EXAMPLES = r"""
 
 import base64
 import os
-import tempfile
 from pathlib import Path
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._core.files import replace_file
+from ..module_utils._core.runner import run_module
 from ..module_utils._slurm.host import MUNGE_KEY
 
 _KEY_BYTES = 128
 
 
-def main() -> None:
-    module = AnsibleModule(
-        argument_spec={"key": {"type": "str", "no_log": True}}, supports_check_mode=True
-    )
+def work(module: AnsibleModule) -> dict[str, Any]:
     path = Path(MUNGE_KEY)
     current = path.read_bytes() if path.exists() else b""
     wanted = base64.b64decode(module.params["key"] or "") or current or os.urandom(_KEY_BYTES)
     changed = wanted != current
     if changed and module.check_mode:
-        module.exit_json(changed=True)
+        return {"changed": True}
     if changed:
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as new:
-            new.write(wanted)
-        os.replace(new.name, path)
+        replace_file(MUNGE_KEY, wanted, 0o600)
     changed = module.set_owner_if_different(MUNGE_KEY, "munge", changed)
     changed = module.set_group_if_different(MUNGE_KEY, "munge", changed)
-    module.exit_json(changed=module.set_mode_if_different(MUNGE_KEY, "go=", changed))
+    return {"changed": module.set_mode_if_different(MUNGE_KEY, "go=", changed)}
+
+
+def main() -> None:
+    run_module({"key": {"type": "str", "no_log": True}}, work)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,6 @@ options:
     description: C(ansible_facts.gpu).
     type: dict
     required: true
-  name:
-    description: The node's name in Slurm. By default, the short host name.
-    type: str
   path:
     description: Where gres.conf is.
     type: path
@@ -35,47 +32,33 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-content:
-  description: What the file should hold.
+plan:
+  description: C(state.gres) is the value of C(Gres=), and C(steps.gres_conf) the file's text.
   returned: success
-  type: str
-gres:
-  description: The matching value of C(Gres=) in slurm.conf. Null without a GPU.
-  returned: success
-  type: str
-gpus_change:
-  description: Whether the file lists other GPUs now.
-  returned: success
-  type: bool
+  type: dict
 """
+
+from dataclasses import asdict
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuError
-from ..module_utils._files import read_file
-from ..module_utils._slurm import gres, jobs, node, syntax
+from ..module_utils._core.converge import accepted
+from ..module_utils._core.runner import run_module
+from ..module_utils._slurm.planner import plan_gres
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    return {"plan": asdict(accepted(plan_gres(module.params["gpu"], None, module.params["path"])))}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
+    run_module(
+        {
             "gpu": {"type": "dict", "required": True},
-            "name": {"type": "str"},
             "path": {"type": "path", "required": True},
         },
-        supports_check_mode=True,
-    )
-    try:
-        found = gres.resources(module.params["gpu"])
-        node.check_devices_exist(found)
-        content = syntax.HEADER + gres.gres_conf(found)
-        gpus_change = jobs.gpus_differ(read_file(module.params["path"]) or "", content)
-        if gpus_change:
-            jobs.check_no_jobs_here(module.params["name"] or node.short_hostname())
-    except GpuError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(
-        changed=False, content=content, gres=gres.node_gres(found), gpus_change=gpus_change
+        work,
     )
 
 

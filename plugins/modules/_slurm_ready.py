@@ -29,23 +29,22 @@ EXAMPLES = r"""
     node: gpu1
 """
 
+from typing import Any
+
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuError
+from ..module_utils._core.runner import run_module
 from ..module_utils._slurm.readiness import wait_until_joined
 
 
+def work(module: AnsibleModule) -> dict[str, Any]:
+    if warning := wait_until_joined(module.params["node"], module.params["timeout"]):
+        module.warn(warning)
+    return {}
+
+
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={"node": {"type": "str"}, "timeout": {"type": "int", "default": 60}},
-        supports_check_mode=True,
-    )
-    try:
-        if warning := wait_until_joined(module.params["node"], module.params["timeout"]):
-            module.warn(warning)
-    except GpuError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changed=False)
+    run_module({"node": {"type": "str"}, "timeout": {"type": "int", "default": 60}}, work)
 
 
 if __name__ == "__main__":

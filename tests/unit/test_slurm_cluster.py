@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import cluster
 
 
@@ -92,6 +92,7 @@ def test_a_node_never_reached_is_left_out_and_one_no_longer_listed_is_removed():
         ({"settings": {"Prolog": "x\nSlurmUser=root"}}, "one line"),
         ({"settings": {"Prolog": "x\\"}}, "one line"),
         ({"settings": {"Prolog": {"a": 1}}}, "one line"),
+        ({"accounting": True, "settings": {"AccountingStorageType": "x"}}, "works out itself"),
         ({"current": "ClusterName=old\n"}, "Keep ClusterName: old"),
         ({"fresh_lines": {n: f"NodeName={n} NodeHostname=same" for n in "ab"}}, "a, b do not each"),
     ],
@@ -115,3 +116,26 @@ def test_a_setting_is_refused_or_adds_one_line_at_most(key, value):
         except GpuError:
             continue
         assert len(written) - len(lines()) in (0, 1)
+
+
+def test_scheduled_memory_needs_a_default_in_each_partition():
+    def lacking(**settings):
+        partitions = [partition(), partition("sized", DefMemPerGPU=1000)]
+        content = plan(settings=settings, partitions=partitions).content
+        return cluster.lacking_default_memory(content)
+
+    assert lacking() == []
+    assert lacking(SelectTypeParameters="CR_Core_Memory") == ["main"]
+    assert lacking(SelectTypeParameters="CR_Core_Memory", defmempercpu=2000) == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "address"),
+    [({}, "head"), ({"slurmctldhost": ["head(10.0.0.1)", "spare"]}, "10.0.0.1")],
+)
+def test_accounting_counts_gpus_at_the_controllers_address(settings, address):
+    assert set(lines(accounting=True, settings=settings)) - set(lines(settings=settings)) == {
+        "AccountingStorageType=accounting_storage/slurmdbd",
+        f"AccountingStorageHost={address}",
+        "AccountingStorageTRES=gres/gpu",
+    }

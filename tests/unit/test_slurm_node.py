@@ -4,12 +4,13 @@ import subprocess
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import (
     host,
     jobs,
     node,
+    ownership,
     readiness,
 )
 from rig.machines import write
@@ -87,7 +88,11 @@ def test_only_the_entries_of_gres_conf_count_as_a_change():
 
 def test_a_job_is_found_by_its_process_when_no_controller_answers(monkeypatch):
     monkeypatch.setattr(jobs, "_squeue", lambda selection: None)
-    with subprocess.Popen(["slurmstepd: [4711.batch]"], executable="cat", stdin=subprocess.PIPE):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(["slurmstepd: [4711.batch]"], executable="cat", **pipes) as step:
+        # Popen can return before the new command line is in /proc. An answer comes after that.
+        step.stdin.write(b"\n")
+        step.stdout.readline()
         with pytest.raises(GpuError, match=r"4711.*NodeName=n1 State=DRAIN"):
             jobs.check_no_jobs_here("n1")
         with pytest.raises(GpuError, match="does not say"):
@@ -103,3 +108,31 @@ def test_a_node_that_has_not_joined_is_an_error(line):
 def test_a_drained_node_is_a_warning():
     assert readiness.judge("n1", "mixed none") is None
     assert "n1 is drained (bad fan)" in readiness.judge("n1", "drained bad fan")
+
+
+def test_only_cgroup_v2_needs_dbus(tmp_path):
+    assert not host.lacks_dbus(str(tmp_path))
+    write(tmp_path / "sys/fs/cgroup/cgroup.controllers", "cpuset cpu memory")
+    assert host.lacks_dbus(str(tmp_path))
+    write(tmp_path / "run/dbus/system_bus_socket", "")
+    assert not host.lacks_dbus(str(tmp_path))
+
+
+def test_the_slurm_conf_of_an_rpm_counts_as_none_until_it_is_edited(tmp_path, monkeypatch):
+    """Fedora's slurm.spec, from which EPEL builds, lists slurm.conf as %config(noreplace)."""
+    conf = tmp_path / "slurm.conf"
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path / ".rpmmacros", f"%_dbpath {tmp_path}/db")
+    write(
+        tmp_path / "slurm.spec",
+        "Name: slurm\nVersion: 1\nRelease: 1\nSummary: s\nLicense: none\nBuildArch: noarch\n"
+        f"%description\n%install\nmkdir -p %{{buildroot}}{tmp_path}\n"
+        f"echo ClusterName=example > %{{buildroot}}{conf}\n%files\n%config(noreplace) {conf}",
+    )
+    install = "rpmbuild -bb slurm.spec && rpm --install --justdb --nodeps rpmbuild/RPMS/*/*.rpm"
+    subprocess.run(install, shell=True, cwd=tmp_path, check=True, capture_output=True)
+
+    conf.write_text("ClusterName=example\n")
+    assert ownership.read_configured(str(conf)) == ""
+    conf.write_text("ClusterName=theirs\n")
+    assert ownership.read_configured(str(conf)) == "ClusterName=theirs\n"

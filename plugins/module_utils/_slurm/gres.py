@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
+from .._hardware.count import COMPUTE_DRIVERS, Device, counted_gpus, usable_gpus
 
 _BRAND_WORDS = ("amd", "instinct", "nvidia", "tesla", "oam")
 
@@ -19,14 +20,17 @@ class Gres(NamedTuple):
 
 
 def resources(gpu: Mapping[str, Any]) -> list[Gres]:
-    """The GPUs of the node's vendor. Integrated ones count only where there are no others."""
     if not isinstance(gpu, Mapping) or not {"vendor", "devices"} <= set(gpu):
         raise GpuError("Expected ansible_facts.gpu. Run gpufleet.node.gpu_facts first.")
-    own = [device for device in gpu["devices"] if device["vendor"] == gpu["vendor"]]
-    devices = [device for device in own if not device["integrated"]] or own
+    devices = counted_gpus(gpu)
+    usable = usable_gpus(devices)
     if gpu["vendor"] == "amd":
-        return [resource for device in devices for resource in _amd(device)]
-    return _nvidia(devices) if gpu["vendor"] == "nvidia" else []
+        _refuse([device for device in devices if not device["render_nodes"]], "render node")
+        return [resource for device in usable for resource in _amd(device)]
+    if gpu["vendor"] == "nvidia":
+        _refuse([device for device in devices if device not in usable], "/dev/nvidia file")
+        return _nvidia(usable)
+    return []
 
 
 def gres_conf(found: Sequence[Gres]) -> str:
@@ -42,29 +46,34 @@ def node_gres(found: Sequence[Gres]) -> str | None:
     return ",".join(entries) or None
 
 
-def _amd(device: Mapping[str, Any]) -> list[Gres]:
+def _amd(device: Device) -> list[Gres]:
     nodes = device["render_nodes"]
-    if not nodes:
-        raise GpuError(
-            f"The {device['product_name']} at {device['address']} has no render node, so Slurm "
-            f"cannot hand it to a job: {_why_no_render_node(device['driver'])}. "
-            "To schedule only this host's processors, set gpu_vendor: cpu."
-        )
     # A job that asks for a whole GPU must not be given a slice of one.
     mode = (device["compute_partition"] or "partition") if len(nodes) > 1 else ""
     kind = _type_name(f"{device['product_name']} {mode}")
     return [Gres(kind, node, "amd_gpu_env") for node in nodes]
 
 
-def _why_no_render_node(driver: str | None) -> str:
+def _refuse(devices: Sequence[Device], missing_file: str) -> None:
+    if devices:
+        device = devices[0]
+        why = _why_no_file(device["driver"], COMPUTE_DRIVERS[device["vendor"]])
+        raise GpuError(
+            f"The {device['product_name']} at {device['address']} has no {missing_file}, so Slurm "
+            f"cannot hand it to a job: {why}. "
+            "To schedule only this host's processors, set gpu_vendor: cpu."
+        )
+
+
+def _why_no_file(driver: str | None, wanted: str) -> str:
     if driver is None:
-        return "no driver is bound to it. Install and load amdgpu"
-    if driver == "amdgpu":
-        return "amdgpu did not bring it up. Read the kernel's log for the reason"
-    return f"it is bound to {driver}. Bind it to amdgpu"
+        return f"no driver is bound to it. Install and load {wanted}"
+    if driver == wanted:
+        return f"{wanted} did not bring it up. Read the kernel's log for the reason"
+    return f"it is bound to {driver}. Bind it to {wanted}"
 
 
-def _nvidia(devices: Sequence[Mapping[str, Any]]) -> list[Gres]:
+def _nvidia(devices: Sequence[Device]) -> list[Gres]:
     # sysfs does not say which /dev/nvidiaN is which card, so a mix of models gets no type.
     kinds = {_type_name(device["product_name"]) for device in devices}
     kind = kinds.pop() if len(kinds) == 1 else None

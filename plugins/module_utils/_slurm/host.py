@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 
-from .._commands import attempt
-from .._errors import GpuError
+from .._core.commands import attempt
+from .._core.errors import GpuError
+from .._core.packages import installed_packages
+from .._core.platform import Platform
 from .._hardware import sysfs
-from .._platform import Platform
 from . import syntax
 from .cluster import SLURM_CONF
 
 GRES_CONF = "/etc/slurm/gres.conf"
 CGROUP_CONF = "/etc/slurm/cgroup.conf"
+SLURMDBD_CONF = "/etc/slurm/slurmdbd.conf"
 MUNGE_KEY = "/etc/munge/munge.key"
 
 _PACKAGES = {
@@ -23,18 +26,23 @@ _PACKAGES = {
         "client": "slurm-client",
         "slurmctld": "slurmctld",
         "slurmd": "slurmd",
+        "slurmdbd": "slurmdbd",
+        "mariadb": "mariadb-server",
     },
     "dnf": {
         "munge": "munge",
         "client": "slurm",
         "slurmctld": "slurm-slurmctld",
         "slurmd": "slurm-slurmd",
+        "slurmdbd": "slurm-slurmdbd",
+        "mariadb": "mariadb-server",
     },
 }
 _READS = {
     "munge": (MUNGE_KEY,),
     "slurmctld": (SLURM_CONF,),
     "slurmd": (SLURM_CONF, GRES_CONF, CGROUP_CONF),
+    "slurmdbd": (SLURMDBD_CONF,),
 }
 
 
@@ -45,6 +53,14 @@ def packages(platform: Platform, units: Iterable[str]) -> list[str]:
             "21.08. Upgrade the host, or leave it out of the cluster."
         )
     return [_PACKAGES[platform.manager][part] for part in ("client", *units)]
+
+
+def controller_version(platform: Platform) -> tuple[int, int] | None:
+    """From its package, as Slurm's own commands need a slurm.conf even for that."""
+    name = _PACKAGES[platform.manager]["slurmctld"]
+    versions = (each.version for each in installed_packages(platform.manager) if each.name == name)
+    found = re.search(r"([0-9]+)\.([0-9]+)", next(versions, ""))
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def cgroup_conf(cgroups: bool, settings: Mapping[str, object]) -> str:
@@ -69,6 +85,12 @@ def check_cgroups(platform: Platform, mount: str = "/sys/fs/cgroup") -> None:
             f"Slurm cannot confine jobs here: the controllers in {mount} are missing or "
             "read-only, as in a container. Set slurm_cgroups: false to run jobs unconfined."
         )
+
+
+def lacks_dbus(root: str = "/") -> bool:
+    """Under cgroup v2, slurmd asks systemd for a scope over D-Bus, even if it confines nothing."""
+    unified = os.path.exists(os.path.join(root, "sys/fs/cgroup/cgroup.controllers"))
+    return unified and not os.path.exists(os.path.join(root, "run/dbus/system_bus_socket"))
 
 
 def is_stale(unit: str) -> bool:

@@ -6,16 +6,18 @@ import glob
 import re
 from collections.abc import Sequence
 
-from .._commands import attempt
-from .._errors import GpuError
+from .._core.commands import attempt
+from .._core.errors import GpuError
 from .._hardware import sysfs
+from .pools import ON_DEMAND
 
 _UNFINISHED = "pending,running,suspended,stopped,configuring,completing"
 
 
 def gpus_differ(old_gres_conf: str, new_gres_conf: str) -> bool:
     def entries(text: str) -> list[str]:
-        return sorted(filter(None, (line.partition("#")[0].strip() for line in text.splitlines())))
+        own = (line for line in text.splitlines() if not line.endswith(ON_DEMAND))
+        return sorted(filter(None, (line.partition("#")[0].strip() for line in own)))
 
     return entries(old_gres_conf) != entries(new_gres_conf)
 
@@ -46,6 +48,14 @@ def check_no_jobs_on_removed(nodes: Sequence[str], partitions: Sequence[str]) ->
                 f"Taking {names} out of slurm_partitions would kill jobs ({', '.join(jobs)}). "
                 + _drain_first(f"{key}={names}")
             )
+
+
+def check_no_jobs_on_reshaped(nodes: Sequence[str]) -> None:
+    if nodes and (jobs := _squeue(f"--nodelist={','.join(nodes)}")):
+        raise GpuError(
+            f"Changing the processors, memory or GPUs of nodes on demand would abort jobs "
+            f"({', '.join(jobs)}). Let them end, or add a partition for the new kind of machine."
+        )
 
 
 def _drain_first(what: str) -> str:

@@ -7,7 +7,7 @@ import os
 import socket
 from collections.abc import Mapping, Sequence
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 from .._hardware import sysfs
 from . import gres, syntax
 
@@ -33,6 +33,11 @@ def node_line(
     }
     merged = syntax.merge(detected, settings, "slurm_node_settings", ("NodeName", "Gres"))
     return syntax.record(merged)
+
+
+def size(root: str = "/") -> tuple[int, int]:
+    """The processors and all of the memory in MiB, as slurmd will report them."""
+    return _processors(root)["CPUs"], int(_total_mib(root))
 
 
 def check_devices_exist(found: Sequence[gres.Gres]) -> None:
@@ -76,8 +81,12 @@ def _processors(root: str) -> dict[str, int]:
 
 
 def _memory_mib(root: str) -> int:
+    usable = int(_total_mib(root) * _USABLE_MEMORY)
+    return usable - usable % _MEMORY_STEP_MIB
+
+
+def _total_mib(root: str) -> float:
     total = sysfs.read_pairs(os.path.join(root, "proc/meminfo"), ":").get("MemTotal")
     if not total:
         raise GpuError("/proc/meminfo gives no MemTotal. Mount procfs on this host.")
-    usable = int(int(total.split()[0]) / 1024 * _USABLE_MEMORY)
-    return usable - usable % _MEMORY_STEP_MIB
+    return int(total.split()[0]) / 1024

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-from .._commands import attempt
-from .._errors import GpuError
+from .._core.commands import attempt
+from .._core.errors import GpuError
 
 _WORKING = ("idle", "mixed", "allocated", "completing", "planned")
 _NOT_JOINED = ("unknown", "inval")
@@ -29,7 +29,8 @@ def judge(node: str, sinfo_line: str) -> str | None:
     if not state or "*" in state or state.startswith(_NOT_JOINED):
         raise GpuError(
             f"{node} has not joined the cluster: its state is {state or 'not listed'} (reason: "
-            f"{reason or 'none'}). Read `journalctl -u slurmd` and /var/log/slurm/slurmd.log there."
+            f"{reason or 'none'}). Read `journalctl -u slurmd` and /var/log/slurm/slurmd.log "
+            "there, and check that no firewall closes slurmd's port (6818) to the controller."
         )
     if state.startswith(_WORKING):
         return None
@@ -45,6 +46,7 @@ def _ask(node: str | None) -> str | None:
     if result.rc:
         raise GpuError(
             "This host gets no answer from slurmctld. Check that it runs, that its host's name "
-            f"resolves here, that its port is open and that the clocks agree.\n{result.tail}"
+            "resolves here, that no firewall closes its port (6817) and that the clocks agree.\n"
+            f"{result.tail}"
         )
     return judge(node, result.stdout.partition("\n")[0]) if node else None

@@ -18,7 +18,17 @@
     group: slurm
     mode: u=rwx,go-w
   loop: [/var/lib/slurm, /var/lib/slurm/slurmctld, /var/log/slurm]
-  when: __slurm_host.manager == 'dnf' and __slurm_installed | bool
+  when: __slurm_steps.manager == 'dnf' and __slurm_installed | bool
+
+- name: Tell slurmctld of the GPUs of nodes on demand
+  ansible.builtin.copy:
+    content: "{{ __slurm_gres_conf }}"
+    dest: /etc/slurm/gres.conf
+    owner: root
+    group: root
+    mode: "0644"
+  register: __slurm_cloud_gres
+  when: __slurm_is_controller | bool and __slurm_cluster.gres_lines | length > 0
 
 - name: Configure a compute node
   when: __slurm_is_compute | bool
@@ -28,7 +38,7 @@
       ansible.builtin.systemd_service:
         name: slurmd
         state: stopped
-      when: __slurm_gres.gpus_change and __slurm_installed | bool
+      when: __slurm_steps.gpus_change and __slurm_installed | bool
 
     - name: Make a folder for slurmd's unit settings
       ansible.builtin.file:
@@ -47,9 +57,9 @@
         mode: "0644"
       loop:
         - dest: /etc/slurm/gres.conf
-          content: "{{ __slurm_gres.content }}"
+          content: "{{ __slurm_gres_conf }}"
         - dest: /etc/slurm/cgroup.conf
-          content: "{{ __slurm_host.cgroup_conf }}"
+          content: "{{ __slurm_steps.cgroup_conf }}"
         - dest: /etc/systemd/system/slurmd.service.d/gpufleet.conf
           content: |
             # Managed by Ansible (gpufleet.node.slurm).

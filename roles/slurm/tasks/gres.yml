@@ -12,7 +12,7 @@
 
 - name: Write gres.conf
   ansible.builtin.copy:
-    content: "{{ __slurm_gres.content }}"
+    content: "{{ __slurm_gres.plan.steps.gres_conf }}"
     dest: "{{ slurm_gres_file }}"
     owner: root
     group: root
@@ -21,7 +21,7 @@
 - name: Say what slurm.conf needs
   ansible.builtin.debug:
     msg: >-
-      {{ 'Set GresTypes=gpu in slurm.conf, and Gres=' ~ __slurm_gres.gres ~ ' for this node.'
-         if __slurm_gres.gres else 'This node has no GPU, so give it no Gres= in slurm.conf.' }}
+      {{ 'Set GresTypes=gpu in slurm.conf, and Gres=' ~ __slurm_gres.plan.state.gres ~ ' for this node.'
+         if __slurm_gres.plan.state.gres else 'This node has no GPU, so give it no Gres= in slurm.conf.' }}
       Then restart slurmctld and slurmd.
-  when: __slurm_gres.gpus_change
+  when: __slurm_gres.plan.changes | length > 0

@@ -8,12 +8,12 @@
     home: /var/lib/slurm
     create_home: false
     shell: /sbin/nologin
-  when: __slurm_host.manager == 'dnf'
+  when: __slurm_steps.manager == 'dnf'
 
 - name: Install the packages
   ansible.builtin.include_role:
     name: gpufleet.node.common
     tasks_from: install_packages
   vars:
-    common_packages: "{{ __slurm_host.missing_packages }}"
-    common_package_manager: "{{ __slurm_host.manager }}"
+    common_packages: "{{ __slurm_steps.install }}"
+    common_package_manager: "{{ __slurm_steps.manager }}"

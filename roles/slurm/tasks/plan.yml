@@ -15,36 +15,32 @@
     tasks_from: detect
   when: __slurm_is_compute | bool
 
-- name: Plan gres.conf
-  gpufleet.node._slurm_gres:
-    gpu: "{{ ansible_facts['gpu'] }}"
-    name: "{{ inventory_hostname }}"
-    path: /etc/slurm/gres.conf
-  register: __slurm_gres
-  when: __slurm_is_compute | bool
-
 - name: Look at the host
   gpufleet.node._slurm_host:
     name: "{{ inventory_hostname }}"
     controller: "{{ __slurm_is_controller }}"
-    compute: "{{ __slurm_is_compute }}"
-    gres: "{{ __slurm_gres.gres | default(omit, true) }}"
+    gpu: "{{ ansible_facts['gpu'] if __slurm_is_compute | bool else omit }}"
     cgroups: "{{ slurm_cgroups }}"
-    cgroup_settings: "{{ slurm_cgroup_settings }}"
-    node_settings: "{{ slurm_node_settings }}"
+    accounting: "{{ slurm_accounting | default(none) }}"
+    cgroup_settings: "{{ slurm_cgroup_settings | gpufleet.node._slurm_as_meant }}"
+    node_settings: "{{ slurm_node_settings | gpufleet.node._slurm_as_meant }}"
     definition: >-
-      {{ [slurm_controller, slurm_partitions, slurm_settings, slurm_cgroups] | to_json | hash }}
+      {{ [slurm_controller, slurm_partitions, slurm_settings, slurm_cgroups, slurm_accounting | default(none)]
+         | to_json | hash }}
   register: __slurm_host
 
-# Delegated, so that the controller's file is read when --limit leaves the controller out.
-- name: Plan slurm.conf  # noqa: run-once[task]
-  gpufleet.node._slurm_cluster:
-    controller: "{{ slurm_controller }}"
-    members: "{{ ansible_play_batch | map('extract', hostvars, ['__slurm_host', 'member']) | list }}"
-    partitions: "{{ slurm_partitions }}"
-    settings: "{{ slurm_settings }}"
-    cgroups: "{{ slurm_cgroups }}"
+- name: Plan the cluster
+  ansible.builtin.import_tasks: cluster.yml
+
+- name: Check the nodes on demand  # noqa: run-once[task]
+  gpufleet.node._slurm_cloud:
+    settings_only: "{{ __slurm_settings_only | default(false) }}"
+  module_defaults:
+    gpufleet.node._slurm_cloud: "{{ __slurm_cloud_request }}"
+  check_mode: true
+  diff: false
+  changed_when: false
   delegate_to: "{{ slurm_controller }}"
   run_once: true
   any_errors_fatal: true
-  register: __slurm_cluster
+  when: __slurm_cluster.cloud

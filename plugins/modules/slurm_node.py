@@ -1,0 +1,123 @@
+#!/usr/bin/python
+# Copyright the gpufleet.node maintainers
+# SPDX-License-Identifier: Apache-2.0
+"""Drain or resume one Slurm node."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: slurm_node
+short_description: Drain a Slurm node without killing a job, or give it back
+version_added: 1.0.0
+author: The gpufleet.node maintainers (!UNKNOWN)
+description:
+  - Runs C(scontrol) and C(squeue) on the target, as a user who may update nodes. It takes them
+    from beside the running slurmd, or else from C(PATH).
+  - Its own drains have a reason that starts with C(gpufleet:). It never replaces another reason,
+    and never lifts another drain. A drain by C(gpu-health) is held, and then handed back to it.
+options:
+  name:
+    description: The node's C(NodeName). Unset, it is the node that runs on the target.
+    type: str
+  state:
+    description:
+      - V(drained) stops new jobs from starting, and waits for the running ones to end.
+      - V(schedulable) resumes the node, also from the C(DOWN) that a reboot brings. On the node
+        itself, it first waits until slurmd has registered since the last boot.
+    type: str
+    choices: [drained, schedulable]
+    required: true
+  reason:
+    description: What C(sinfo -R) shows after C(gpufleet:).
+    type: str
+    default: maintenance
+  wait:
+    description: V(false) sets the drain, and does not wait for the jobs.
+    type: bool
+    default: true
+  timeout:
+    description: Seconds to wait. Then the task fails and names the jobs. The node keeps draining.
+    type: int
+    default: 1800
+attributes:
+  check_mode:
+    description: Returns the jobs that run on the node, and does not wait.
+    support: full
+  diff_mode:
+    description: Shows no diff.
+    support: none
+seealso:
+  - module: gpufleet.node.gpu_kubernetes_node
+"""
+
+EXAMPLES = r"""
+- name: Let the jobs end
+  gpufleet.node.slurm_node:
+    state: drained
+    reason: firmware update
+    timeout: 7200
+
+- name: Give the node back
+  gpufleet.node.slurm_node:
+    state: schedulable
+"""
+
+RETURN = r"""
+name:
+  description: The node's name.
+  returned: success
+  type: str
+jobs:
+  description: The jobs that are still on the node.
+  returned: when O(state=drained)
+  type: list
+  elements: str
+  sample: ["job 4711 (train, of alice)"]
+held_by_other:
+  description: The reason with which someone else keeps the node out of service, or null.
+  returned: success
+  type: str
+timed_out:
+  description: Whether the task failed because the time ran out.
+  returned: on a timeout
+  type: bool
+waiting_for:
+  description: What it was waiting for.
+  returned: on a timeout
+  type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._core.runner import run_module
+from ..module_utils._slurm import drain
+from ..module_utils._slurm.drain_options import ARGUMENT_SPEC
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    options, check = module.params, module.check_mode
+    node, is_local = drain.reach(options["name"])
+    name, status, timeout = node.name, node.status(), options["timeout"]
+    result: dict[str, Any] = {"name": name, "held_by_other": drain.others_reason(status)}
+    if options["state"] == "drained":
+        waits = options["wait"] and not check
+        result["changed"] = drain.drain(node, status, options["reason"], check=check)
+        result["jobs"] = drain.wait_until_empty(node, timeout if waits else 0)
+        awaited = ", ".join(result["jobs"]) if waits else None
+    else:
+        awaited = None if check else drain.resume(node, timeout, is_local=is_local)
+        result["changed"] = drain.holder(status) == "us" and not awaited
+    if awaited:
+        message = f"{name} is still waiting for {awaited}. It takes no new jobs. Run again later."
+        result.update(failed=True, timed_out=True, waiting_for=awaited, msg=message)
+    return result
+
+
+def main() -> None:
+    run_module(ARGUMENT_SPEC, work)
+
+
+if __name__ == "__main__":
+    main()
