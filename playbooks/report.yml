@@ -1,6 +1,21 @@
 ---
-- name: Report on the fleet
+- name: Look at every host
   hosts: all
   gather_facts: false
-  roles:
-    - gpufleet.node.gpu_report
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: gpufleet.node.gpu_report
+        tasks_from: plan
+
+# Ansible passes over a play without hosts, and an empty inventory must not pass for a sound fleet.
+- name: Report on the fleet
+  hosts: >-
+    {{ 'all' if groups['all'] | length > 0 else 'localhost' if ansible_limit is not defined
+       else undef(hint='The inventory has no hosts, so nothing was checked. Check its source.') }}
+  gather_facts: false
+  tasks:
+    - name: Sum up
+      ansible.builtin.import_role:
+        name: gpufleet.node.gpu_report
+        tasks_from: summary

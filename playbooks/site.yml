@@ -1,70 +1,123 @@
 ---
-# Failures are rescued and raised again at the end, as Ansible would otherwise skip the table.
-- name: Detect GPUs
+# No host leaves a play before the last task, as Ansible would skip the table once none is left.
+- name: Plan every host
   hosts: all
   gather_facts: false
+  tags: always
   tasks:
-    - name: Detect GPUs
+    - name: Plan
       ansible.builtin.import_role:
-        name: gpufleet.node.gpu_report
-        tasks_from: detect
-      tags: always
+        name: gpufleet.node.common
+        tasks_from: survey
+      vars:
+        common_scope: site
 
-- name: Apply the AMD GPU profile
-  hosts: all
+    - name: Check the fleet's settings and clusters  # noqa: run-once[task]
+      gpufleet.node._preflight:
+      run_once: true
+      register: __gpu_preflight
+
+- name: Change the hosts that need it
+  hosts: "{{ __gpu_rollout['hosts'] | default('!all', true) }}"
+  serial: "{{ __gpu_rollout['serial'] | default(0) }}"
   gather_facts: false
   become: true
-  # A play's keywords see no inventory variables except through hostvars.
-  serial: >-
-    {{ gpu_serial | default(groups['all'] | map('extract', hostvars) | selectattr('gpu_serial', 'defined')
-                            | map(attribute='gpu_serial') | first) | default('100%', true) }}
+  ignore_unreachable: true
   vars:
-    __gpu_detected: true
+    # A play's keywords see no host's variables except through hostvars.
+    __gpu_rollout: >-
+      {{ ansible_play_hosts_all | map('extract', hostvars | default({}))
+         | selectattr('__gpu_preflight', 'defined') | map(attribute='__gpu_preflight') | first }}
   tasks:
-    - name: Apply the profile, and keep a failure for the table
-      when: __gpu_undetected is not defined
+    - name: Plan again, as the batch may have waited long
+      ansible.builtin.import_role:
+        name: gpufleet.node.common
+        tasks_from: survey
+      vars:
+        common_scope: site
+        common_node: "{{ __gpu_preflight['nodes'][inventory_hostname] | default({}) }}"
+      tags: always
+
+    - name: Apply the plan, and keep a failure for the table
       block:
+        - name: Try all that is known to fail, and disturbs no job
+          ansible.builtin.import_role:
+            name: gpufleet.node.amd_gpu
+            tasks_from: rehearse
+
+        - name: Drain the node
+          ansible.builtin.include_role:
+            name: gpufleet.node.gpu_maintenance
+            tasks_from: drain
+            apply: {tags: always}
+          when: __gpu_host['next_step'] == 'drain'
+          tags: always
+
         - name: Apply the profile
           ansible.builtin.import_role:
             name: gpufleet.node.amd_gpu
-      rescue:
-        - name: Keep the failure
-          ansible.builtin.import_role:
-            name: gpufleet.node.common
-            tasks_from: keep_failure
+            tasks_from: apply
 
-    - name: Stop at a batch in which a host failed or was lost
+        - name: Verify that nothing is left to do
+          gpufleet.node._plan:
+          register: __gpu_host
+          tags: always
+
+        - name: Give the node back
+          ansible.builtin.include_role:
+            name: gpufleet.node.gpu_maintenance
+            tasks_from: return
+            apply: {tags: always}
+          when: __gpu_host['next_step'] == 'return'
+          tags: always
+      rescue:
+        - name: See where the failure has left the host
+          gpufleet.node._plan:
+            failure: "{{ ansible_failed_result }}"
+          register: __gpu_host
+          tags: always
+
+    - name: Keep a failed node drained
+      ansible.builtin.include_role:
+        name: gpufleet.node.gpu_maintenance
+        tasks_from: hold
+        apply: {tags: always}
+      when: __gpu_host['next_step'] == 'hold'
+      tags: always
+
+    - name: Stop at a batch in which a host is not as asked
       ansible.builtin.meta: end_play
-      when: >-
-        ansible_play_batch | map('extract', hostvars) | selectattr('__gpu_failures', 'defined')
-           | selectattr('__gpu_undetected', 'undefined') | list | length > 0
-        or ansible_play_hosts_all | difference(ansible_play_hosts) | map('extract', hostvars)
-           | selectattr('__amd_gpu_begun', 'defined') | list | length > 0
+      when: __gpu_outcomes is not subset(['ok', 'changed', 'would_change'])
+      vars:
+        __gpu_outcomes: "{{ ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'outcome']) | list }}"
       tags: always
 
 - name: Tell Kubernetes, and sum up
   hosts: all
   gather_facts: false
-  vars:
-    __gpu_detected: true
   tasks:
-    - name: Label Nodes, and keep a failure for the table
-      when:
-        - gpu_kubernetes_kubeconfig | default('', true) | length > 0
-        - __gpu_undetected is not defined
+    - name: Label Nodes and deploy device plugins  # noqa: run-once[task]
+      gpufleet.node._kubernetes_cluster:
+        refused: "{{ __gpu_preflight['refused'] }}"
+      run_once: true
+      register: __gpu_cluster
+      when: __gpu_preflight['has_cluster']
       tags: gpu_kubernetes
-      block:
-        - name: Label Nodes and run their device plugins
-          ansible.builtin.include_role:
-            name: gpufleet.node.gpu_kubernetes
-      rescue:
-        - name: Keep the failure
-          ansible.builtin.import_role:
-            name: gpufleet.node.common
-            tasks_from: keep_failure
 
-    - name: Sum up
-      ansible.builtin.import_role:
-        name: gpufleet.node.gpu_report
-        tasks_from: close
+    - name: Show the fleet  # noqa: run-once[task]
+      gpufleet.node._summary:
+        steps: ["{{ __gpu_preflight }}", "{{ __gpu_cluster | default({}) }}"]
+      run_once: true
+      register: __gpu_summary
+      tags: always
+
+    - name: End here if every host is as asked
+      ansible.builtin.meta: end_play
+      when: __gpu_summary['not_as_asked'] | length == 0
+      tags: always
+
+    - name: Fail the hosts that are not as asked
+      gpufleet.node._outcome:
+        summed_up: true
+      when: inventory_hostname in __gpu_summary['not_as_asked']
       tags: always

@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from rig import cores, mirror
+from rig import cores, images, mirror
 from rig.hosts import Container
 from rig.playbook import play
 from rig.shell import CACHE, PROJECT, run
@@ -46,7 +46,7 @@ def new_host():
     container = Container(f"gpufleet-release-{uuid.uuid4().hex[:8]}")
 
     def start(image):
-        container.start(image, "mi210", stand_in.podman_args)
+        container.start(image, "mi210", stand_in.podman_args).sh(images.NO_PAYLOAD_CACHE)
         container.sh("""
             useradd --create-home --password '*' sre
             cp -r /root/.ssh /home/sre; chown -R sre /home/sre
@@ -98,11 +98,13 @@ def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, 
         assert [text for text in warnings if "a mapping for `action`" not in text] == []
         return result
 
-    assert run_playbook("site", "--check", "--diff").changed
+    assert "Hosts: 1 would change" in run_playbook("site", "--check", "--diff").summary
     run_playbook("site", "--tags=gpu_access")
     assert host.sh("ls /etc/udev/rules.d /opt | grep -c -e rules$ -e rocm") == "2\n"
-    assert "gpu1 amd 2 AMD Instinct MI210 6.2.4" in run_playbook("site").text
+    assert "gpu1 amd 2 AMD Instinct MI210 6.2.4 changed" in run_playbook("site").summary
     assert host.sh("sh -lc rocminfo") == "ROCm 6.2.4\n"
+    unpinned = run_playbook("site", "-e", "rocm_version=none")
+    assert "gpu1 amd 2 AMD Instinct MI210 6.2.4 ok" in unpinned.summary
     assert run_playbook("site").changed == 0
 
     strict = ("-e", "gpu_report_strict=true")
@@ -112,9 +114,15 @@ def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, 
         systemctl stop prometheus_amd_rocm_stats.timer
     """)
     drifted = run_playbook("report", *strict, fails=True)
-    assert (drifted.text.count("has drifted:"), drifted.changed) == (3, 0)
+    assert (drifted.summary.count(" ~ "), drifted.changed) == (3, 0)
     run_playbook("site")
     run_playbook("report", *strict)
+
+    [everything_off] = re.findall(r"-e '(.*absent.*)'", (PROJECT / "docs/site.md").read_text())
+    run_playbook("site", "-e", everything_off)
+    names = "-iname '*rocm*' -o -iname '*gpufleet*' -o -name '70-kfd*' -o -name '70-render*'"
+    places = "/etc /opt /usr/local /var/lib/prometheus"  # dpkg removes an empty /opt
+    assert host.sh(f"mkdir -p {places}; find {places} {names}") == ""
 
 
 def test_ansible_doc_shows_every_module_filter_and_role(tarball, tmp_path):

@@ -1,30 +1,29 @@
-"""The report and site.yml's table, on replayed machines that are reached without SSH."""
+"""The report, on replayed machines that are reached without SSH. It changes nothing here."""
 
 import json
+import os
 import re
 import sys
 
 import jmespath
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._report.collect import fleet_report
-from ansible_collections.gpufleet.node.plugins.module_utils._report.table import fleet_table, fold
 from rig import machines
-from rig.playbook import play
+from rig.playbook import play, write_play
 from rig.shell import PROJECT
 
 REPORT = "gpufleet.node.report"
+STRICT = ("-e", "gpu_report_strict=true")
 DOWN = {"ansible_host": "127.0.0.1", "ansible_port": 9}  # nothing listens there
+LOCAL = {
+    "ansible_connection": "local",
+    "ansible_python_interpreter": sys.executable,
+    "ansible_become": False,
+}
 
 
 def local(machine, **variables):
-    return {
-        "ansible_connection": "local",
-        "ansible_python_interpreter": sys.executable,
-        "ansible_become": False,
-        "gpu_sysroot": str(machine.root),
-        **variables,
-    }
+    return {**LOCAL, "gpu_sysroot": str(machine.root), **variables}
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +33,20 @@ def fleet(tmp_path_factory):
     odd = machines.mi210(root / "odd")
     odd.write("0000:23:00.0", {"product_name": "{{ 6 * 7 }}"})
     machines.write(odd.root / "proc/cmdline", "modprobe.blacklist=amdgpu")
+    mixed = machines.mi300x(root / "mixed", gpus=7).add("0000:f0:00.0", "10de:2330", "0302")
+    stuck = machines.mi210(root / "stuck")
+    os.mkfifo(stuck.device("0000:23:00.0") / "product_name")
+    sick = machines.mi210(root / "sick")
+    sick.write("0000:83:00.0", {"ras/umc_err_count": "ue: 1\nce: 0"})
     return {
-        **{f"nv0{number}": healthy for number in (1, 2, 3)},
+        "stuck": local(stuck),
+        "sick": local(sick),
+        "nv01": {**healthy, "gpu_report_expected_gpus": None},
+        "nv02": {**healthy, "gpu_report_expected_gpus": ""},
+        "nv03": {**healthy, "gpu_report_expected_gpus": " 4 ", "ROCM_VERSION": "6.4.3"},
+        "8x": {**healthy, "gpu_report_expected_gpus": "8x"},
         "vf": local(machines.azure_mi300x_vf(root / "vf"), gpu_report_expected_gpus="16"),
+        "mixed": local(mixed, gpu_vendor="amd", gpu_report_expected_gpus=8),
         "odd": local(odd, rocm_state="purged"),
         "typo": {**healthy, "gpu_sysroot": str(root / "nowhere")},
         "down": DOWN,
@@ -45,32 +55,61 @@ def fleet(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def reported(fleet, tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "fleet.json"
-    run = play(fleet, "-e", f"gpu_report_json={path}", playbook=REPORT)
-    return run, json.loads(path.read_text())
+    """In check mode, and with a relative path for the JSON."""
+    folder = tmp_path_factory.mktemp("report")
+    arguments = ("--check", "-e", "gpu_report_json=fleet.json")
+    env = {"ANSIBLE_CONFIG": str(PROJECT / "ansible.cfg")}
+    run = play(fleet, *arguments, playbook=REPORT, cwd=folder, env=env)
+    assert f"The report is in {folder}/fleet.json" in run.text
+    return run, json.loads((folder / "fleet.json").read_text())
 
 
-def test_every_host_is_listed_with_its_findings(reported):
+def entry(report, name):
+    return jmespath.search(f"hosts[?host=='{name}'] | [0]", report)
+
+
+def test_every_host_is_listed_with_its_outcome_and_findings(reported):
     run, report = reported
-    kinds = {
-        host["host"]: [found["kind"] for found in host["findings"]] for host in report["hosts"]
+    found = {
+        host["host"]: (host["outcome"], {each["kind"] for each in host["findings"]} - {"notice"})
+        for host in report["hosts"]
     }
-    assert kinds == {
-        **{name: [] for name in ("nv01", "nv02", "nv03")},
-        "vf": ["no_driver", "gpu_count"],
-        "odd": ["failure", "notice"],
-        "typo": ["failure"],
-        "down": ["unreachable"],
+    assert found == {
+        **{name: ("ok", set()) for name in ("nv01", "nv02", "nv03")},
+        "sick": ("drifted", {"health"}),
+        "8x": ("refused", {"failure"}),
+        "vf": ("drifted", {"no_driver", "gpu_count"}),
+        "mixed": ("drifted", {"gpu_count"}),
+        "odd": ("refused", {"failure"}),
+        "stuck": ("failed", {"failure"}),
+        "typo": ("failed", {"failure"}),
+        "down": ("unreachable", {"unreachable"}),
     }
-    assert "nv[01:03] nvidia 4 NVIDIA H100 SXM5 80GB - driver: nvidia" in run.text
+    assert re.search(r"^nv\[01:03\] +nvidia +4 +NVIDIA H100 SXM5 80GB +- +ok$", run.output, re.M)
     assert run.changed == 0
 
 
-def test_text_from_a_host_stays_text(reported, fleet):
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "gpu_report_expected_gpus is '8x'",
+        "7 GPUs found, 8 expected",
+        "product_name hangs",
+        "rocm_state",
+    ],
+)
+def test_the_table_names_the_real_cause(reported, cause):
+    assert cause in reported[0].summary
+
+
+def test_a_misspelt_variable_gets_a_warning(reported):
+    assert "variable ROCM_VERSION. Did you mean rocm_version?" in reported[0].text
+
+
+def test_text_from_a_host_stays_text(reported):
     run, report = reported
-    assert "{{ 6 * 7 }}" in jmespath.search("hosts[?host=='odd'].models | [0]", report)
-    assert "1 x {{ 6 * 7 }}" in run.text
-    assert "1 x {{ 6 * 7 }}" in play({"odd": fleet["odd"]}, fails=True).text
+    assert "{{ 6 * 7 }}" in entry(report, "odd")["models"]
+    assert "1 x {{ 6 * 7 }}" in run.summary
 
 
 def test_the_json_keeps_the_form_of_version_1(reported):
@@ -91,48 +130,82 @@ def test_the_documented_queries_find_something(reported):
         assert jmespath.search(query, reported[1]), query
 
 
-def test_strict_mode_fails_on_drift_only(fleet):
-    strict = ("-e", "gpu_report_strict=true")
-    play({"nv01": fleet["nv01"]}, *strict, playbook=REPORT)
-    assert "Unreachable" in play({"down": DOWN}, *strict, playbook=REPORT, fails=True).text
+def test_a_strict_report_passes_without_drift_and_says_when_it_checked_nothing(tmp_path):
+    run = play({"gpu1": local(machines.mi210(tmp_path))}, *STRICT, playbook=REPORT)
+    assert "checked: hardware only" in run.summary
+    assert "Nothing but the hardware was checked" in run.summary
 
 
-def test_site_lists_failed_and_unreachable_hosts_and_still_fails(fleet):
-    run = play({name: fleet[name] for name in ("nv01", "typo", "down")}, fails=True)
-    assert "typo - - - - ! Failed: The sysroot" in run.text
-    assert "down - - - - ! Unreachable" in run.text
+def test_an_ini_inventory_means_what_was_typed_wherever_it_was_typed(fleet, tmp_path):
+    inventory = f"""
+        [login]
+        login1 gpu_sysroot={fleet["nv01"]["gpu_sysroot"]}
+        [gpu]
+        gpu1 rocm_version=6.10
+        gpu2 rocm_version=none
+        [gpu:vars]
+        gpu_sysroot={machines.mi210(tmp_path / "mi210").root}
+        gpu_report_strict=true
+        gpu_report_json={tmp_path}/fleet.json
+        [all:vars]
+    """ + "\n".join(f"{name}={value}" for name, value in LOCAL.items())
+    assert "The fleet has drifted" in play(inventory, playbook=REPORT, fails=True).text
+
+    _login, six_ten, unpinned = json.loads((tmp_path / "fleet.json").read_text())["hosts"]
+    assert (six_ten["outcome"], six_ten["rocm_wanted"]) == ("refused", None)
+    assert "6.10" in six_ten["findings"][0]["message"]
+    assert (unpinned["outcome"], unpinned["checked"]) == ("ok", [])
 
 
-def report_of(names, product="AMD Instinct MI300X", **variables):
-    device = {
-        "product_name": product,
-        "integrated": False,
-        "driver": "amdgpu",
-        "driver_version": None,
+@pytest.mark.parametrize(
+    ("inventory", "arguments", "cause"),
+    [
+        ("[gpu]", (), "The inventory has no hosts"),
+        ("[gpu]", ("--limit=gpu",), "The inventory has no hosts"),
+        ("gpu1 ansible_host=127.0.0.1 ansible_port=9\n[gpu", (), "did not parse"),
+    ],
+)
+def test_a_strict_report_fails_on_an_empty_or_broken_inventory(inventory, arguments, cause):
+    assert cause in play(inventory, *STRICT, *arguments, playbook=REPORT, fails=True).text
+
+
+def test_the_role_reports_once_under_serial_and_takes_the_profiles_parameters(fleet, tmp_path):
+    role = {
+        "role": "gpufleet.node.gpu_report",
+        "gpu_report_json": str(tmp_path / "fleet.json"),
+        "gpu_sysroot": str(machines.mi210(tmp_path / "mi210").root),
+        "rocm_exporter_enabled": True,
+        "rocm_exporter_mode": "htp",
     }
-    gpu = {"vendor": "amd", "devices": [device] * 8, "warnings": []}
-    host = {"ansible_facts": {"gpu": gpu}, "__gpu_report_expected": 0, **variables}
-    return fleet_report(names, dict.fromkeys(names, host), names)
+    hosts = {"down": DOWN, "gpu1": LOCAL, "gpu2": LOCAL}
+    run = play(hosts, playbook=write_play(tmp_path, {"serial": 1, "roles": [role]}))
+
+    assert run.text.count("HOST VENDOR") == 1
+    assert "rocm_exporter_mode is 'htp'" in run.summary
+    report = json.loads((tmp_path / "fleet.json").read_text())
+    assert jmespath.search("hosts[].checked", report) == [[], ["rocm_exporter"], ["rocm_exporter"]]
 
 
-@pytest.mark.parametrize("pattern", ["gpu{:04}.example.org", "{:x}-node"])
-def test_a_thousand_identical_hosts_fit_a_few_lines(pattern):
-    lines = fleet_table(report_of([pattern.format(number) for number in range(1000)]), details=True)
-    assert len(lines) <= 5
+def test_site_lists_failed_and_unreachable_hosts_and_fails_only_those(fleet, tmp_path):
+    """None has an AMD GPU, so site.yml has nothing to change on this machine."""
+    later = {"hosts": "all", "gather_facts": False, "tasks": [{"debug": {"msg": "Still here"}}]}
+    playbook = tmp_path / "playbook.yml"
+    playbook.write_text(json.dumps([{"import_playbook": "gpufleet.node.site"}, later]))
+    hosts = {name: fleet[name] for name in ("down", "typo", "nv01")}
+    run = play(hosts, "-e", f"gpu_report_json={tmp_path}/r.json", playbook=playbook, fails=True)
+
+    assert not (tmp_path / "r.json").exists(), "that file is the report's"
+    assert "typo - - - - failed ! The sysroot" in run.summary
+    assert "down - - - - unreachable ! Unreachable" in run.summary
+    assert (run.count("failed"), run.count("unreachable"), run.text.count("Still here")) == (
+        1,
+        1,
+        1,
+    )
 
 
-def test_no_line_is_too_wide_or_steers_the_terminal():
-    failure = {"__gpu_failures": ["\x1b]0;title\x07 " + "long " * 80]}
-    lines = fleet_table(report_of(["h" * 120], "\x1b[2J\r\u202e" + "x" * 200, **failure))
-    assert all(len(json.dumps(line)) + 9 <= 100 and line.isprintable() for line in lines)
-
-
-def test_mixed_packages_and_a_due_reboot_are_drift():
-    look = {"host": {"rocm_releases": ["6.2.4", "6.4.3"], "reboot_required": True}}
-    [host] = report_of(["a"], __gpu_report_look=look)["hosts"]
-    assert [finding["kind"] for finding in host["findings"]] == ["mixed_rocm", "reboot"]
-
-
-def test_names_fold_only_where_they_are_consecutive():
-    names = ["gpu9", "gpu10", "gpu11", "gpu13", "login", "a1.x", "a2.x", "a3.y"]
-    assert fold(names) == ["a[1:2].x", "a3.y", "gpu9", "gpu[10:11]", "gpu13", "login"]
+def test_the_documented_tags_are_listed():
+    listed = re.findall(r"TASK TAGS: \[(.*)\]", play({"down": DOWN}, "--list-tags").output)
+    section = (PROJECT / "docs/site.md").read_text().partition("## Tags")[2].partition(" select")[0]
+    tags = {"always", *re.findall(r"`(\w+)`", section)}
+    assert set(", ".join(listed).split(", ")) == tags

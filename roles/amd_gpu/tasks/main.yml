@@ -1,12 +1,16 @@
 ---
-- name: Detect GPUs
-  ansible.builtin.import_role:
-    name: gpufleet.node.common
-    tasks_from: detect
+- name: Plan
+  ansible.builtin.import_tasks: plan.yml
   tags: always
 
-- name: Apply the profile to an AMD host
-  ansible.builtin.include_tasks: profile.yml
-  register: __amd_gpu_begun
-  when: ansible_facts['gpu']['vendor'] == 'amd'
+- name: Rehearse
+  ansible.builtin.import_tasks: rehearse.yml
+
+- name: Apply
+  ansible.builtin.import_tasks: apply.yml
+
+- name: Finish
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: finish
   tags: always

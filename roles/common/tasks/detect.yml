@@ -5,5 +5,3 @@
     vendor: "{{ gpu_vendor | default(omit, true) }}"
     models: "{{ amd_gpu_models | default([], true) }}"
   register: __gpu_detection
-  # A caller that has just detected says so. A cached fact is never trusted.
-  when: not __gpu_detected | default(false)

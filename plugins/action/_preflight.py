@@ -1,0 +1,58 @@
+# Copyright the gpufleet.node maintainers
+# SPDX-License-Identifier: Apache-2.0
+"""Between planning the fleet and changing it: what only a look at all hosts can refuse."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.errors import GpuError
+from ..plugin_utils._fleet.host import recorded_hosts
+from ..plugin_utils._fleet.roll_plan import in_order, look
+from ..plugin_utils._fleet.settings import batch_sizes
+from ..plugin_utils._kubernetes.fleet import converge, preflight
+from ..plugin_utils._kubernetes.report import Report
+from ..plugin_utils._report.table import table
+from ..plugin_utils._report.terminal import show
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        hosts = recorded_hosts(task_vars)
+        requests = {host.name: host.cluster_request for host in hosts if host.cluster_request}
+        check, limited = self._task.check_mode, bool(task_vars.get("ansible_limit"))
+        # The preflight tries the rights to write, which a dry run does not need.
+        cluster = converge(requests, check, limited) if check else preflight(requests, limited)
+        schedulers = Report(failures=cluster.failures)
+        nodes = look(hosts, schedulers)
+        refused = {name: message.splitlines() for name, message in cluster.failures.items()}
+        try:
+            serial = batch_sizes(hosts)
+        except GpuError as error:  # Without it, no batch is known to be careful enough.
+            serial = []
+            for host in (host for host in hosts if host.outcome != "unreachable"):
+                refused.setdefault(host.name, []).append(str(error))
+        for host in hosts:
+            host.take_fleet_step({"refused": refused})
+
+        unfinished = {name for name, node in nodes.items() if node["unfinished"]} - refused.keys()
+        changing = [
+            host.name for host in in_order(hosts, nodes) if host.pending or host.name in unfinished
+        ]
+        rolls_out = changing and not check
+        if rolls_out and (left_out := [host for host in hosts if host.problems]):
+            show(["These hosts are left as they are:", *table(left_out)])
+        return {
+            "refused": refused,
+            "notes": schedulers.notes,
+            "nodes": nodes,
+            # With a comma, Ansible splits a pattern at nothing else.
+            "hosts": "".join(f"{name}," for name in changing),
+            "serial": serial if rolls_out else 0,
+            "has_cluster": bool(requests),
+        }

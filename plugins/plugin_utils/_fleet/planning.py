@@ -1,0 +1,186 @@
+"""Plan one host: every role that is asked for, in one run of one module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...module_utils._core.plan import Finding
+from ...module_utils._core.settings import is_unset
+from ...module_utils._hardware.count import counted_gpus
+from . import profile
+from .cluster_request import cluster_request, needs_node
+from .host import Host
+from .maintenance import read_maintenance
+from .profile import ROLES
+from .settings import read_settings
+from .variables import Variables
+
+Result = Mapping[str, Any]
+
+_WHOLE_PROFILE = ("site", "amd_gpu", "gpu_report")
+_UNDETECTED = ("gpu_access", "rocm_exporter")  # alone, they need to know no GPU
+_ALL_GONE = (
+    "It was set up for AMD GPUs, and has none. Check lspci and the BMC's log. If they were taken "
+    "out, set rocm_state: absent or gpu_vendor: cpu."
+)
+_NOT_ROOT = "The role needs root. Set become: true, and do not set ansible_become to false."
+
+
+class Planner:
+    def __init__(
+        self,
+        host: Host,
+        variables: Variables,
+        is_selected: Callable[[str], bool],
+        run_module: Callable[[dict[str, Any]], Result],
+    ) -> None:
+        self.host, self.variables = host, variables
+        self.is_selected, self.run_module = is_selected, run_module
+        self.steps: dict[str, Result] = {}  # by role, for its apply.yml
+        self._is_amd = False
+
+    def plan(self, detection: Result) -> None:
+        """`detection` is what gpu_facts returned in this run. A cached fact is never trusted."""
+        host = self.host
+        with host.refusing():
+            host.fleet_settings = read_settings(host.scope, self.variables)
+        if host.scope in _UNDETECTED or detection.get("skipped"):
+            self._plan_roles(None)
+        elif _succeeded(host, detection):
+            gpu = detection["ansible_facts"]["gpu"]
+            host.take_hardware(gpu)
+            self._is_amd = host.vendor == "amd"
+            if detection.get("set_up_for_amd") and host.vendor != "amd":
+                with host.refusing():
+                    self._miss_gpus()
+            self._plan_roles(gpu)
+            self._judge_hardware(gpu)
+
+    def _miss_gpus(self) -> None:
+        """Without its GPUs, nothing says what the host should have. It can only be cleared."""
+        host = self.host
+        if host.scope not in (*_WHOLE_PROFILE, "rocm") or not is_unset(
+            self.variables["gpu_vendor"]
+        ):
+            return
+        if profile.removes_rocm(self.variables):
+            self._is_amd = True
+        elif host.vendor == "cpu":
+            host.add(Finding("gpu_count", "drift", _ALL_GONE))
+
+    def _plan_roles(self, gpu: Result | None) -> None:
+        host, asked = self.host, self._ask()
+        has_request = has_node = False
+        with host.refusing():
+            self._ask_for_maintenance(asked)
+        with host.refusing():
+            has_request = self._serves_cluster()
+            has_node = has_request and needs_node(self.variables)
+        answer: Result = {"plans": {}}
+        if asked or has_node:
+            with host.refusing():
+                result = self.run_module(self._arguments(asked, gpu, has_node=has_node))
+                answer = result if _succeeded(host, result) else answer
+        for role, plan in answer["plans"].items():
+            host.take_plan(role, plan)
+            self.steps[role] = plan["steps"]
+        if host.maintenance:
+            host.maintenance["may_reboot"] = self.steps.get("rocm", {}).get("may_reboot", False)
+        # Without root, a refusal may be no more than a file that could not be read.
+        needs_root = host.checked and (host.changes or host.problems) and host.scope != "gpu_report"
+        if needs_root and answer.get("is_root") is False:
+            host.stop("refused", _NOT_ROOT)
+        if has_request:
+            with host.refusing():
+                host.cluster_request = cluster_request(self.variables, gpu, answer.get("node"))
+        if not host.problems:
+            # One role's change can give work to those after it, as a new driver does.
+            first = next((n for n, role in enumerate(host.checked) if self._has_work(role)), None)
+            host.pending = [] if first is None else host.checked[first:]
+        elif host.outcome == "ok":
+            host.outcome = "refused"
+
+    def _ask(self) -> dict[str, dict[str, Any]]:
+        """The options for each role's planner. Without any, a planner only observes."""
+        host = self.host
+        asked: dict[str, dict[str, Any]] = {}
+        whole = host.scope in _WHOLE_PROFILE and self._is_amd
+        for name, role in ROLES.items():
+            with host.refusing():
+                if whole and role.always_observed:
+                    asked[name] = {}
+                if whole and name == "gpu_health" and host.scope == "gpu_report":
+                    asked[name] = profile.options(name, self.variables)
+                if self._is_wanted(name, whole=whole):
+                    asked[name] = profile.options(name, self.variables)
+                    host.checked.append(name)
+        return asked
+
+    def _ask_for_maintenance(self, asked: dict[str, dict[str, Any]]) -> None:
+        host = self.host
+        if host.scope != "site" or host.vendor != "amd":
+            return
+        if settings := read_maintenance(self.variables, partitions="gpu_partition" in asked):
+            asked["gpu_maintenance"] = settings.pop("survey")
+            # A run that passes over the role that failed must not give the node back.
+            wanted = (r for r in ("rocm", "gpu_partition") if ROLES[r].is_asked_for(self.variables))
+            host.maintenance = {**settings, "may_finish": all(map(self.is_selected, wanted))}
+
+    def _is_wanted(self, role: str, *, whole: bool) -> bool:
+        if self.host.scope == role:
+            return role != "rocm" or ROLES[role].is_asked_for(self.variables)
+        selected = self.host.scope == "gpu_report" or self.is_selected(role)
+        return whole and selected and ROLES[role].is_asked_for(self.variables)
+
+    def _serves_cluster(self) -> bool:
+        if self.host.scope == "site":
+            return self.is_selected("gpu_kubernetes") and profile.has_cluster(self.variables)
+        return self.host.scope == "gpu_kubernetes"
+
+    def _arguments(
+        self, asked: dict[str, dict[str, Any]], gpu: Result | None, *, has_node: bool
+    ) -> dict[str, Any]:
+        sysroot = self.variables["gpu_sysroot"]
+        arguments = {
+            "mirror": asked.get("rocm", {}).pop("mirror", None),
+            "roles": asked,
+            "devices": gpu["devices"] if gpu else [],
+            "sysroot": "/" if is_unset(sysroot) else sysroot,
+        }
+        if has_node:
+            package = profile.plugin_package(self.variables)
+            arguments["node"] = {"vendor": self.host.vendor, "plugin_package": package}
+        return arguments
+
+    def _has_work(self, role: str) -> bool:
+        """A step named refresh_* fetches something, and only that tells whether to change."""
+        steps = self.steps[role]
+        return role in self.host.changes or any(steps[n] for n in steps if n.startswith("refresh_"))
+
+    def _judge_hardware(self, gpu: Result) -> None:
+        host = self.host
+        unbound = sum(device["driver"] is None for device in counted_gpus(gpu))
+        if unbound and not any(finding.kind == "no_driver" for finding in host.findings):
+            remedy = "Install or load it, and see dmesg."
+            message = f"{unbound} of {host.gpus} GPUs have no driver. {remedy}"
+            host.add(Finding("no_driver", "drift", message))
+        with host.refusing():
+            if host.gpus < (expected := profile.expected_gpus(self.variables)):
+                remedy = "Check lspci and the BMC's log, or correct gpu_expected_gpus."
+                message = f"{host.gpus} GPUs found, {expected} expected. {remedy}"
+                host.add(Finding("gpu_count", "drift", message))
+
+
+def failure_message(result: Result) -> str:
+    """A module that could not start, as when sudo refuses, leaves the cause in its output."""
+    parts = (result.get(key) for key in ("msg", "module_stdout", "module_stderr"))
+    return "\n".join(str(part).strip() for part in parts if part) or "A task failed. See above."
+
+
+def _succeeded(host: Host, result: Result) -> bool:
+    if result.get("unreachable"):
+        host.stop("unreachable", "Unreachable. Check that it is up and that SSH lets you in.")
+    elif result.get("failed"):
+        host.stop("failed", failure_message(result))
+    return not (result.get("unreachable") or result.get("failed"))

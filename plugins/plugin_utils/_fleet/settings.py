@@ -1,0 +1,71 @@
+"""Settings that hold for a whole run, on whichever of its hosts they are set."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ansible.utils.helpers import pct_to_int
+
+from ...module_utils._core.errors import GpuError
+from ...module_utils._core.settings import is_unset, switch
+from .host import Host
+from .variables import Variables
+
+_BY_SCOPE = {"site": ("gpu_serial",), "gpu_report": ("gpu_report_json", "gpu_report_strict")}
+
+_T = TypeVar("_T")
+
+
+def read_settings(scope: str, variables: Variables) -> dict[str, Any]:
+    values = {name: variables[name] for name in _BY_SCOPE.get(scope, ())}
+    return {name: value for name, value in values.items() if not is_unset(value)}
+
+
+def is_strict(hosts: Sequence[Host]) -> bool:
+    name = "gpu_report_strict"
+    return _agreed(hosts, name, lambda value: switch(value, name)) == "on"
+
+
+def json_path(hosts: Sequence[Host]) -> str | None:
+    """A relative one starts where the user stands."""
+    path = _agreed(
+        hosts,
+        "gpu_report_json",
+        lambda text: os.path.abspath(os.path.expanduser(str(text).strip())),
+    )
+    if path and (os.path.isdir(path) or not os.path.isdir(os.path.dirname(path))):
+        raise GpuError(f"gpu_report_json leads to {path}. Name a file in a folder that exists.")
+    return path
+
+
+def batch_sizes(hosts: Sequence[Host]) -> list[int]:
+    """For `serial`: at each step, the smallest batch that any host of the run asks for.
+
+    With gpu_drain and no gpu_serial, a host asks for one at a time.
+    """
+    given = (h.fleet_settings.get("gpu_serial", h.maintenance.get("drain") and 1) for h in hosts)
+    ramps = [_ramp(value, len(hosts)) for value in given if value is not None] or [[len(hosts)]]
+    steps = range(max(map(len, ramps)))
+    return [min(ramp[min(step, len(ramp) - 1)] for ramp in ramps) for step in steps]
+
+
+def _ramp(value: object, total: int) -> list[int]:
+    items = value if isinstance(value, list) else str(value).strip(" []").split(",")
+    sizes = [re.sub(r"""[\s'"]""", "", str(item)) for item in items]
+    if not sizes or not all(re.fullmatch("[0-9]+%?", size) for size in sizes):
+        raise GpuError(
+            f"gpu_serial is {value!r}. Give a number of hosts, a percentage such as 10%, "
+            "or a list of those."
+        )
+    return [pct_to_int(size, total) or total for size in sizes]  # 0 is Ansible's word for all
+
+
+def _agreed(hosts: Sequence[Host], name: str, parse: Callable[[Any], _T]) -> _T | None:
+    holders = {parse(h.fleet_settings[name]): h for h in hosts if name in h.fleet_settings}
+    if len(holders) > 1:
+        places = " and ".join(f"{h.fleet_settings[name]!r} on {h.name}" for h in holders.values())
+        raise GpuError(f"{name} holds for the whole run, but is {places}. Set it once.")
+    return next(iter(holders), None)

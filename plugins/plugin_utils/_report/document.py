@@ -1,0 +1,68 @@
+"""The report as data: the JSON that docs/report.md promises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ...module_utils._core.plan import Finding
+from .._fleet.host import Host
+from .._fleet.profile import ROLES
+
+FORMAT_VERSION = 1
+
+
+def document(hosts: Sequence[Host]) -> dict[str, Any]:
+    entries = [_entry(host) for host in hosts]
+    drift = any(entry["drift"] for entry in entries)
+    return {"format_version": FORMAT_VERSION, "drift": drift, "hosts": entries}
+
+
+def has_drifted(host: Host) -> bool:
+    return any(finding.level != "notice" for finding in _findings(host))
+
+
+def outcome(host: Host) -> str:
+    return "drifted" if host.outcome == "ok" and has_drifted(host) else host.outcome
+
+
+def _entry(host: Host) -> dict[str, Any]:
+    rocm, exporter = host.state.get("rocm", {}), host.state.get("rocm_exporter", {})
+    return {
+        "host": host.name,
+        "reachable": host.outcome != "unreachable",
+        "vendor": host.vendor,
+        "gpus": host.gpus if host.vendor else None,
+        "models": host.models,
+        "drivers": host.drivers,
+        "rocm_wanted": rocm.get("wanted"),
+        "rocm_installed": rocm.get("version"),
+        "device_access": host.state.get("gpu_access", {}).get("device_access"),
+        "exporter": exporter.get("exporter"),
+        "metrics_age_seconds": exporter.get("metrics_age_seconds"),
+        "rocm_versions": rocm.get("versions"),
+        "partition_modes": host.state.get("gpu_partition", {}).get("modes"),
+        "cdi": host.state.get("gpu_access", {}).get("cdi"),
+        "healthy": host.state.get("gpu_health", {}).get("healthy"),
+        "reboot_required": rocm.get("reboot_required"),
+        "drift": has_drifted(host),
+        "findings": [{"kind": found.kind, "message": found.message} for found in _findings(host)],
+        "outcome": outcome(host),
+        "checked": host.checked,
+        "changes": [
+            {"role": role, **asdict(change)}
+            for role, changes in host.changes.items()
+            for change in changes
+        ],
+    }
+
+
+def _findings(host: Host) -> Iterator[Finding]:
+    yield from host.findings
+    for name, role in ROLES.items():
+        if name in host.changes and host.outcome != "changed":
+            steps = "; ".join(map(str, host.changes[name]))
+            yield Finding(
+                role.drift_kind, "drift", f"{role.title} has drifted: {steps}. Run site.yml."
+            )
