@@ -1,0 +1,58 @@
+"""What the controller must know of a host to take it out of service and give it back."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._core.errors import GpuError
+from .._core.files import read_file
+from .._core.plan import Plan
+from .._hardware.count import Device
+from .._slurm import drain, gres, jobs, syntax
+from .._slurm.cluster import SLURM_CONF
+from . import services
+
+
+def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) -> Plan:
+    plan = Plan({"hostname": os.uname().nodename, "paused": services.paused()})
+    with plan.refusing():
+        found = _resources(devices)
+        current = read_file(options["gres_file"]) or ""
+        content = syntax.HEADER + gres.gres_conf(found)
+        is_ours = bool(found) and current.startswith(syntax.HEADER)
+        is_stale = is_ours and jobs.gpus_differ(current, content)
+        if options["drain"] == "slurm" or is_stale:
+            node, _is_local = drain.reach(options["slurm_node"])
+            status = node.status()
+            held = {"holder": drain.holder(status), "reason": status.reason}
+            plan.state["slurm"] = {"name": node.name, "jobs": node.jobs(), **held}
+            if is_ours or (found and options["partitions"]):
+                file = {"path": options["gres_file"], "content": content, "is_stale": is_stale}
+                plan.state["gres"] = file | _cluster_steps(
+                    status.gres, found, options["has_controller"]
+                )
+    return plan
+
+
+def _resources(devices: Sequence[Device]) -> list[gres.Gres]:
+    try:
+        return gres.resources({"vendor": "amd", "devices": devices})
+    except GpuError:  # A GPU without a driver is for the health check to name.
+        return []
+
+
+def _cluster_steps(live: str, found: Sequence[gres.Gres], has_controller: bool) -> dict[str, Any]:
+    wanted = gres.node_gres(found) or ""
+    if has_controller and (read_file(SLURM_CONF) or "").startswith(syntax.HEADER):
+        differs = set(live.split(",")) != set(wanted.split(","))
+        return {"manages_slurmd": True, "update": wanted if differs else "", "obstacle": ""}
+    counts = re.findall(r"(?:^|,)gpu:(?:[^:,]+:)?([0-9]+)(?=,|$)", live)
+    obstacle = (
+        f"Slurm has Gres={live} for this node, which now holds {len(found)} GPUs. Set "
+        f"Gres={wanted} in slurm.conf, restart slurmctld and slurmd, and run again."
+    )
+    agrees = sum(map(int, counts)) == len(found)
+    return {"manages_slurmd": False, "update": "", "obstacle": "" if agrees else obstacle}

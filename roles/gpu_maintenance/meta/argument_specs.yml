@@ -1,0 +1,43 @@
+---
+argument_specs:
+  main:
+    short_description: Drain a node for a disruptive change, and give it back
+    description:
+      - The steps with which the playbook C(gpufleet.node.site) takes each batch out of Kubernetes
+        or Slurm and gives it back. The manual is docs/upgrade.md.
+      - The role is not for a play of your own. There, use the modules C(gpu_kubernetes_node) and
+        C(slurm_node).
+    examples: |
+      - name: Upgrade one node at a time
+        ansible.builtin.import_playbook: gpufleet.node.site
+    options:
+      gpu_drain:
+        type: raw
+        description: V(kubernetes) or V(slurm). Unset, a busy GPU is refused. Kubernetes is reached
+          through C(gpu_kubernetes_kubeconfig).
+      gpu_maintenance_timeout:
+        type: raw
+        default: 1800
+        description: Seconds to wait for a node to empty, and for it to be ready again.
+      gpu_maintenance_services:
+        type: raw
+        default: []
+        description: systemd services to keep stopped while the node is drained, besides
+          C(gpuagent), C(amd-metrics-exporter) and C(amd-k8s-device-plugin).
+      gpu_maintenance_acceptance:
+        type: raw
+        default: false
+        description: V(true) gives a node back only after a HIP kernel has run on each GPU.
+      gpu_maintenance_force:
+        type: raw
+        default: false
+        description: V(true) also evicts pods that no controller would start again.
+      gpu_maintenance_delete_emptydir_data:
+        type: raw
+        default: false
+        description: V(true) also evicts pods with an emptyDir volume, such as one for C(/dev/shm).
+      gpu_maintenance_slurm_node:
+        type: raw
+        description: The host's C(NodeName). Unset, it is looked up by the host's name.
+      gpu_sysroot: {type: raw, description: See the role C(amd_gpu).}
+      gpu_health_ignore: {type: raw, description: See the role C(gpu_health).}
