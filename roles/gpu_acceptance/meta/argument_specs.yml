@@ -1,0 +1,29 @@
+---
+argument_specs:
+  main:
+    short_description: Prove that ROCm works on every AMD GPU
+    description:
+      - As an ordinary user, checks that C(rocminfo) lists each GPU, and that a small HIP kernel gives
+        the right answer on each GPU and partition. A host fails unless all of that was seen.
+      - It installs and changes nothing, and passes over hosts without AMD GPUs.
+    examples: |
+      - name: Prove that ROCm works for a real account
+        hosts: gpu_nodes
+        become: true
+        roles:
+          - role: gpufleet.node.gpu_acceptance
+            gpu_acceptance_user: alice
+    options:
+      gpu_acceptance_user:
+        type: str
+        description: An existing account other than root, which runs the test with its own groups.
+          Unset means C(nobody), with the groups that own the GPUs' device nodes.
+      gpu_acceptance_timeout:
+        type: raw
+        default: 120
+        description: The seconds that C(rocminfo) may take, and the kernel on each GPU or partition.
+      gpu_expected_gpus: &gpu_health {type: raw, description: See the role C(gpu_health).}
+      gpu_report_expected_gpus: *gpu_health
+      gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
+      gpu_vendor: *amd_gpu
+      amd_gpu_models: *amd_gpu
