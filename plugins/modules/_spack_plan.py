@@ -16,6 +16,10 @@ options:
     description: Whether this host installs and builds. The others only check the variables.
     type: bool
     required: true
+  settings_only:
+    description: Only check the variables, and leave the prefix unread.
+    type: bool
+    default: false
   verify:
     description: Fail if anything is left to install or build.
     type: bool
@@ -60,6 +64,24 @@ options:
     description: C(spack_aocc_version).
     type: str
     required: true
+  programs:
+    description: C(spack_programs).
+    type: dict
+    default: {}
+  rocm_externals:
+    description: C(spack_rocm_externals).
+    type: bool
+    default: true
+  gfx_targets:
+    description: C(spack_gfx_targets).
+    type: list
+    elements: str
+    default: []
+  gpus:
+    description: The fact C(gpu) of each host that has it.
+    type: list
+    elements: dict
+    default: []
 """
 
 EXAMPLES = r"""
@@ -107,6 +129,24 @@ unbuilt:
   returned: on the builder
   type: list
   elements: str
+outdated:
+  description: The C(environment), C(lock) file and C(reason) of each that must be solved anew.
+  returned: on the builder
+  type: list
+  elements: dict
+broken:
+  description: The C(environment), C(hash) and C(fault) of each package that does not work.
+  returned: on the builder
+  type: list
+  elements: dict
+building:
+  description: Whether a build is under way.
+  returned: on the builder
+  type: bool
+needs_gpus:
+  description: Whether the configuration depends on O(gpus).
+  returned: on the builder
+  type: bool
 aocc:
   description: Its C(version), MPI's C(scheduler), and whether its licence is C(accepted).
   returned: on the builder
@@ -117,77 +157,22 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuError
-from ..module_utils._files import has_drifted
-from ..module_utils._packages import installed_packages, missing_packages
-from ..module_utils._platform import supported_platform
-from ..module_utils._spack import builder, config, releases
+from ..module_utils._core.runner import run_module
+from ..module_utils._spack.planner import plan, verify
 
 
-def plan(params: dict[str, Any]) -> dict[str, Any]:
-    prefix, accepted = releases.check_prefix(params["prefix"]), params["accept_aocc_eula"]
-    spack = releases.spack(prefix, params["version"], params["source"])
-    recipes = releases.recipes(prefix, params["packages_version"], params["packages_source"])
-    aocc_version = releases.check_version("spack_aocc_version", params["aocc_version"])
-    manifests = config.manifests(prefix, params["environments"], aocc_accepted=accepted)
-    config.check_consent("spack_config", params["config"], aocc_accepted=accepted)
-    seen = {"root": spack.path, "installed": spack.installed}
-    if not params["builder"]:
-        return seen
-
-    manager = supported_platform().manager
-    missing = [release for release in (spack, recipes) if not release.installed]
-    for release in missing:
-        releases.check_can_install(release)
-    slurm = builder.find_slurm()
-    site = config.site_files(
-        prefix=prefix,
-        spack=spack,
-        recipes=recipes,
-        slurm=slurm,
-        mirrors=params["mirrors"],
-        overrides=params["config"],
-    )
-    # Spack is asked only under the wanted configuration, as a broken one must stay repairable.
-    configured = not missing and not any(map(has_drifted, site))
-    unbuilt = builder.unbuilt(spack, manifests) if configured else list(manifests)
-    if accepted and not (configured and builder.aocc_works(aocc_version)):
-        unbuilt.append(f"aocc@{aocc_version}")
-    packages = installed_packages(manager)
-    return {
-        **seen,
-        "manager": manager,
-        "missing_packages": missing_packages(builder.PREREQUISITES[manager], packages),
-        "missing_releases": [release._asdict() for release in missing],
-        "drifted_files": [
-            file._asdict() for file in (*site, *manifests.values()) if has_drifted(file)
-        ],
-        "unbuilt": unbuilt,
-        "aocc": {
-            "version": aocc_version,
-            "scheduler": "slurm" if slurm else "none",
-            "accepted": accepted,
-        },
-    }
-
-
-def verify(planned: dict[str, Any]) -> None:
-    if not planned["installed"]:
-        raise GpuError(
-            f"This host does not see {planned['root']}. Run the role on spack_builder, and mount "
-            "the same spack_prefix here."
-        )
-    if unbuilt := planned.get("unbuilt"):
-        raise GpuError(
-            f"The build left {', '.join(unbuilt)} unfinished, as when it was already under way "
-            "with other variables. Read /var/log/spack.log, and run again."
-        )
+def work(module: AnsibleModule) -> dict[str, Any]:
+    planned = plan(module.params)
+    if module.params["verify"]:
+        verify(planned)
+    return planned
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
+    run_module(
+        {
             "builder": {"type": "bool", "required": True},
+            "settings_only": {"type": "bool", "default": False},
             "verify": {"type": "bool", "default": False},
             "prefix": {"type": "str", "required": True},
             "version": {"type": "str", "required": True},
@@ -199,16 +184,13 @@ def main() -> None:
             "environments": {"type": "dict", "default": {}},
             "accept_aocc_eula": {"type": "bool", "default": False},
             "aocc_version": {"type": "str", "required": True},
+            "programs": {"type": "dict", "default": {}},
+            "rocm_externals": {"type": "bool", "default": True},
+            "gfx_targets": {"type": "list", "elements": "str", "default": []},
+            "gpus": {"type": "list", "elements": "dict", "default": []},
         },
-        supports_check_mode=True,
+        work,
     )
-    try:
-        planned = plan(module.params)
-        if module.params["verify"]:
-            verify(planned)
-    except GpuError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changed=False, **planned)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,11 @@ tar -czf spack.tar.gz --owner=1234 spack
 tar -czf packages.tar.gz packages
 useradd --create-home cfd
 """
+ROCM = """
+cd /opt; mkdir rocm-6.4.3; ln -s rocm-6.4.3 rocm; cd rocm
+mkdir -p .info include/hip llvm/bin; touch llvm/bin/amdclang; echo 6.4.3-128 > .info/version
+"""
+CFD = {"cfd": {"specs": ["openfoam@2506"]}}
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +95,7 @@ def test_another_release_than_the_pinned_one_is_refused(host, converge):
 
 def test_git_gives_the_tag_and_what_was_uninstalled_is_rebuilt(host, converge):
     host.sh("""
-        rm -r /sw/spack/opt/*; cd /srv/packages; git init --quiet; git add .
+        rm -r /sw/spack/opt; cd /srv/packages; git init --quiet; git add .
         git config user.name rig; git config user.email rig@example.org
         git commit --quiet -m Release; git tag v2026.10.0
         touch unreleased; git add .; git commit --quiet -m Later
@@ -127,9 +132,41 @@ def test_a_build_outlives_its_connection(host, converge):
             host.sh("kill $(cat /proc/$(systemctl show -P MainPID ssh)/task/*/children)")
             assert host.sh("systemctl show -P ActiveState spack-build") == "activating\n"
         finally:
-            host.sh("touch /run/finish")
+            host.sh("touch /sw/spack/finish")
         run.result()
     wait_for_log("The build ends")
+
+
+def test_openfoam_without_its_solver_fails_and_is_built_again(host, converge):
+    host.sh("touch /sw/spack/out-of-memory")
+    assert "has no program simpleFoam" in converge(fails=True, spack_environments=CFD).text
+    host.sh("rm /sw/spack/out-of-memory")
+
+    converge(spack_environments=CFD)
+
+    assert host.sh("ls /sw/spack/opt/*/platforms/*/bin/simpleFoam")
+
+
+def test_a_changed_target_rebuilds_and_rocm_is_registered_for_the_gpus(host, converge):
+    assert "zen3" in host.sh("cat /sw/spack/environments/cfd/spack.lock")
+    host.replay("mi210")
+    host.sh(ROCM)
+    try:
+        # A preference, which Spack would put behind what is installed.
+        converge(
+            spack_environments=CFD,
+            spack_config={"packages": {"all": {"target": ["x86_64_v3"]}}},
+        )
+    finally:
+        host.sh("rm -r /opt/rocm*")
+
+    lock = json.loads(host.sh("cat /sw/spack/environments/cfd/spack.lock"))
+    ((built, node),) = lock["concrete_specs"].items()
+    assert node["arch"]["target"]["name"] == "x86_64_v3"
+    assert built in host.sh("ls /sw/spack/opt")
+    site = json.loads(host.sh("tail -n +2 /sw/spack/spack-1.2.2/etc/spack/site/packages.yaml"))
+    assert site["packages"]["all"]["variants"] == "amdgpu_target=gfx90a"
+    assert site["packages"]["hip"]["externals"][0]["prefix"] == "/opt/rocm-6.4.3"
 
 
 def test_the_script_installs_aocc_only_when_the_licence_is_accepted(host):

@@ -1,7 +1,6 @@
 """Spack's releases, configuration and environments, as far as they need no Spack."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._spack import builder, config, releases
 from rig.machines import write
 
@@ -112,25 +111,3 @@ def test_an_archive_must_have_its_checksum(tmp_path):
     archive.write_bytes(b"who")
     with pytest.raises(GpuError, match="Fetch the archive again"):
         releases.check_can_install(release)
-
-
-def test_an_environment_is_built_when_a_current_lock_has_only_installed_roots(tmp_path):
-    spack = releases.spack(str(tmp_path), "1.2.2", GIT)
-    program = Path(spack.path, "bin/spack")
-    write(program, "#!/bin/sh\necho aaa; echo bbb")
-    program.chmod(0o755)
-    wanted = manifests("zlib", prefix=tmp_path)
-    manifest = Path(wanted["cfd"].path)
-    lock = manifest.with_name("spack.lock")
-    write(manifest, wanted["cfd"].content.encode())
-    assert builder.unbuilt(spack, wanted) == ["cfd"]
-
-    write(lock, '{"roots": [{"hash": "aaa"}, {"hash": "ccc"}]}')
-    assert builder.unbuilt(spack, wanted) == ["cfd"]
-
-    write(lock, '{"roots": [{"hash": "aaa"}]}')
-    assert builder.unbuilt(spack, wanted) == []
-    assert builder.unbuilt(spack, manifests("xz", prefix=tmp_path)) == ["cfd"]
-
-    os.utime(lock, (0, 0))
-    assert builder.unbuilt(spack, wanted) == ["cfd"]

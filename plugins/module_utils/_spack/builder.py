@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from .._commands import attempt, run
-from .._errors import GpuError
-from .._files import ManagedFile, read_file
+from .._core.commands import attempt, run
+from .._core.errors import GpuError
+from .._core.files import ManagedFile
+from . import locks, programs
 from .config import Slurm
 from .releases import Release
 
@@ -34,6 +35,12 @@ PREREQUISITES = {
 }
 
 
+class Broken(NamedTuple):
+    environment: str
+    hash: str
+    fault: str
+
+
 def find_slurm() -> Slurm | None:
     srun = shutil.which("srun")
     if not srun:
@@ -45,27 +52,35 @@ def find_slurm() -> Slurm | None:
     return Slurm(version[0], os.path.dirname(os.path.dirname(os.path.realpath(srun))))
 
 
-def unbuilt(spack: Release, manifests: Mapping[str, ManagedFile]) -> list[str]:
-    roots = {name: _locked_roots(manifest) for name, manifest in manifests.items()}
-    installed = set()
-    if any(roots.values()):
-        listing = run(f"{spack.path}/bin/spack", "--no-env", "find", "--format", "{hash}")
-        installed = set(listing.split())
-    return [name for name, hashes in roots.items() if not hashes or not hashes <= installed]
+def is_building() -> bool:
+    state = attempt("systemctl", "show", "--property=ActiveState", "--value", "spack-build.service")
+    return state.stdout.strip() == "activating"
+
+
+def survey(
+    spack: Release, manifests: Mapping[str, ManagedFile], commands: programs.Commands
+) -> tuple[list[str], list[Broken]]:
+    """The environments that Spack has yet to finish, and what it wrongly takes for finished."""
+    program = f"{spack.path}/bin/spack"
+    current = {name: locks.read(file) for name, file in manifests.items() if locks.is_current(file)}
+    prefixes: dict[str, str] = {}
+    if any(current.values()):
+        listing = run(program, "--no-env", "find", "--format", "{hash} {prefix}")
+        prefixes = dict(re.findall(r"^(\w+) (.*)$", listing, re.MULTILINE))
+    unbuilt, broken = [], []
+    for name in manifests:
+        lock = current.get(name)
+        if not lock or not lock.roots or not lock.roots.keys() <= prefixes.keys():
+            unbuilt.append(name)
+            continue
+        for digest, node in lock.nodes.items():
+            if digest not in prefixes or "external" in node:
+                continue
+            if fault := programs.fault(program, node, prefixes[digest], commands):
+                broken.append(Broken(name, digest, fault))
+    # Once for a package that environments share.
+    return unbuilt, list({each.hash: each for each in broken}.values())
 
 
 def aocc_works(version: str) -> bool:
     return attempt(AOCC_SCRIPT, "--check", version).rc == 0
-
-
-def _locked_roots(manifest: ManagedFile) -> set[str]:
-    """Empty unless the lock file answers the manifest that is wanted."""
-    lock = os.path.join(os.path.dirname(manifest.path), "spack.lock")
-    if read_file(manifest.path) != manifest.content or not os.path.exists(lock):
-        return set()
-    if os.path.getmtime(lock) < os.path.getmtime(manifest.path):
-        return set()
-    try:
-        return {root["hash"] for root in json.loads(read_file(lock) or "")["roots"]}
-    except (ValueError, KeyError):
-        return set()  # Spack says what is wrong with it, in the build's log

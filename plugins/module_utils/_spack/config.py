@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._errors import GpuError
-from .._files import ManagedFile
+from .._core.errors import GpuError
+from .._core.files import ManagedFile, read_file
 from .releases import RECIPES, Release
 
 _HEADER = "# Managed by Ansible (gpufleet.node.spack). Changes here are overwritten.\n"
@@ -45,6 +46,40 @@ def site_files(
     ]
 
 
+def written_site(prefix: str, spack: Release) -> dict[str, Any]:
+    """By section. A release that is not configured yet follows the one that was, most lately."""
+    latest = Path(spack.path, "etc/spack/site/packages.yaml")
+    if not latest.exists():
+        others = Path(prefix).glob("spack-*/etc/spack/site/packages.yaml")
+        latest = max(others, key=lambda path: path.stat().st_mtime, default=latest)
+    site = {path.stem: parse(read_file(str(path))) for path in latest.parent.glob("*.yaml")}
+    return site if is_sound(site) else {}
+
+
+def parse(content: str | None) -> Any:
+    """The one section of a file of ours. Empty if somebody else has rewritten it."""
+    try:
+        (body,) = json.loads((content or "").removeprefix(_HEADER)).values()
+    except ValueError:
+        return {}
+    return body
+
+
+def is_sound(sections: Mapping[str, Any]) -> bool:
+    """Whether the sections that the role reads have the shape that Spack demands."""
+    packages, concretizer = sections.get("packages") or {}, sections.get("concretizer")
+    bodies = packages.values() if isinstance(packages, Mapping) else [packages]
+    return all(isinstance(body or {}, Mapping) for body in (*bodies, concretizer))
+
+
+def check_sections(variable: str, sections: Mapping[str, Any]) -> None:
+    if not is_sound(sections):
+        raise GpuError(
+            f"In {variable}, give concretizer and each of packages its settings by name, such as "
+            "packages: {all: {require: [target=zen3]}}."
+        )
+
+
 def manifests(
     prefix: str, environments: Mapping[str, Any], *, aocc_accepted: bool
 ) -> dict[str, ManagedFile]:
@@ -57,6 +92,7 @@ def manifests(
         for spec in specs:
             if isinstance(spec, str):  # the others are matrices
                 check_spec(spec)
+        check_sections(f"spack_environments.{name}", body)
         files[name] = _file(f"{folder}/spack.yaml", "spack", body)
         check_consent(f"spack_environments.{name}", body, aocc_accepted=aocc_accepted)
     return files

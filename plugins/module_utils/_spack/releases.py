@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .._errors import GpuError
+from .._core.errors import GpuError
 from .._hardware import sysfs
 
 RECIPES = "repos/spack_repo/builtin"

@@ -4,7 +4,7 @@ argument_specs:
     short_description: Install a pinned Spack on a shared prefix, and build its environments
     description:
       - One host fetches Spack and its package recipes, and builds. Every host gets a profile script.
-        The builder's Slurm, if it has one, becomes an external package.
+        The builder's Slurm and ROCm, if it has them, become external packages.
       - This role has not been run against a real Spack. Its commands and configuration were checked
         against Spack's documentation and source, and its tests use a stand-in. The manual,
         docs/spack.md, says how to point the tests at a real one.
@@ -45,6 +45,22 @@ argument_specs:
         description: The environments to build, by name. Each is the C(spack) section of a spack.yaml, with its C(specs).
         type: dict
         default: {}
+      spack_programs:
+        description: By package, the commands that must succeed for its build to count. They replace the role's own for OpenFOAM and Open MPI.
+        type: dict
+        default: {}
+      spack_rocm_externals:
+        description: Register the builder's ROCm as external packages, so that C(+rocm) does not build it.
+        type: bool
+        default: true
+      spack_gfx_targets:
+        description: The gfx targets that C(+rocm) builds for. Empty means those detected on the play's hosts.
+        type: list
+        elements: str
+        default: []
+      gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
+      gpu_vendor: *amd_gpu
+      amd_gpu_models: *amd_gpu
       spack_accept_aocc_eula:
         description: Accept AMD's licence for AOCC, and install it and an Open MPI built with it.
         type: bool

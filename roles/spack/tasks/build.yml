@@ -1,7 +1,10 @@
 ---
 - name: Show what a real run would build
   ansible.builtin.debug:
-    msg: Would build {{ __spack_plan.unbuilt | join(', ') }}
+    msg: >-
+      {{ (['Would build ' ~ __spack_plan.unbuilt | join(', ')]
+          + __spack_plan.outdated | map(attribute='reason') | list
+          + __spack_plan.broken | map(attribute='fault') | list) | join('; ') }}
   changed_when: true
   when: ansible_check_mode
 
@@ -11,6 +14,16 @@
     - name: Load the build's unit
       ansible.builtin.systemd_service:
         daemon_reload: true
+
+    - name: Name the packages to build again
+      ansible.builtin.copy:
+        content: |
+          {% for package in __spack_plan.broken %}
+          {{ package.environment }} {{ package.hash }}
+          {% endfor %}
+        dest: /run/spack-build.again
+        mode: "0600"
+      when: __spack_plan.broken | length > 0
 
     # systemctl waits for a build that is already under way. The systemd module would not.
     - name: Build, with the log in /var/log/spack.log  # noqa: command-instead-of-module

@@ -16,6 +16,24 @@
     label: "{{ __spack_release.path }}"
   when: not ansible_check_mode
 
+# It would end by writing its lock files, which would then pass for the new configuration's.
+- name: Wait for the build that is under way  # noqa: command-instead-of-module
+  ansible.builtin.command: systemctl start spack-build.service
+  async: 604800
+  poll: 5
+  changed_when: false
+  failed_when: false
+  when: __spack_plan.building and not ansible_check_mode
+
+# Before the configuration is written, so that an interrupted run cannot lose the difference.
+- name: Date the outdated lock files to 1970, which has the build solve them anew
+  ansible.builtin.command:
+    argv: [touch, --no-create, --date=@0, "{{ item.lock }}"]
+  changed_when: true
+  loop: "{{ __spack_plan.outdated }}"
+  loop_control:
+    label: "{{ item.environment }}: {{ item.reason }}"
+
 - name: Make the folders of the configuration and the environments
   ansible.builtin.file:
     path: "{{ item }}"

@@ -1,33 +1,6 @@
 ---
-- name: Check that the builder is in the inventory
-  ansible.builtin.assert:
-    that: spack_builder in groups['all']
-    fail_msg: spack_builder is {{ spack_builder }}. Set it to the name of an inventory host.
-    quiet: true
+- name: Look, and refuse what cannot work
+  ansible.builtin.import_tasks: plan.yml
 
-- name: Install Spack
-  module_defaults:
-    gpufleet.node._spack_plan: "{{ __spack_request }}"
-  block:
-    - name: Look at the host, and refuse what cannot work
-      gpufleet.node._spack_plan:
-      register: __spack_plan
-
-    - name: Install and build on the builder
-      ansible.builtin.include_tasks: builder.yml
-      when: inventory_hostname == spack_builder
-
-    - name: Check the result
-      gpufleet.node._spack_plan:
-        verify: true
-      when:
-        - not ansible_check_mode
-        - not __spack_plan.installed or __spack_plan.unbuilt | default([]) | length > 0
-
-- name: Give every login shell Spack
-  ansible.builtin.template:
-    src: profile.sh.j2
-    dest: /etc/profile.d/spack.sh
-    owner: root
-    group: root
-    mode: "0644"
+- name: Change what differs, and check the result
+  ansible.builtin.import_tasks: apply.yml

@@ -1,0 +1,11 @@
+---
+- name: Detect GPUs
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: detect
+
+- name: Look at the host, knowing the gfx targets
+  gpufleet.node._spack_plan:
+  module_defaults:
+    gpufleet.node._spack_plan: "{{ __spack_request }}"
+  register: __spack_plan
