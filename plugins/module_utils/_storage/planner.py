@@ -1,0 +1,62 @@
+"""One host's part in the shares. The role takes each step on all hosts before the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._core.converge import verified
+from .._core.plan import Plan
+from . import exports, mounts, server
+from .shares import Share, read_networks, read_shares
+
+STEPS = ("unmount", "export", "mount")
+
+
+def plan_storage(options: Mapping[str, Any]) -> Plan:
+    """Without a `step`, all of them as one plan."""
+    exported, mounted, unmounted = _parts(options)
+    clients = exports.Clients(
+        options.get("addresses") or {},
+        options.get("members"),
+        read_networks(options.get("networks")),
+    )
+    planners: dict[str, Callable[[], Plan]] = {
+        "unmount": lambda: mounts.plan_unmounts(unmounted),
+        "export": lambda: exports.plan_exports(exported, clients),
+        "mount": lambda: mounts.plan_mounts(mounted),
+    }
+    if options.get("step"):
+        return planners[options["step"]]()
+    whole = Plan(steps={"unmount": bool(unmounted), "export": bool(exported)})
+    for part in (planner() for planner in planners.values()):
+        whole.state.update(part.state)
+        whole.changes += part.changes
+        whole.findings += [each for each in part.findings if each.level == "refusal"]
+    return whole
+
+
+def apply_storage(options: Mapping[str, Any], plan: Plan) -> Plan:
+    _exported, mounted, unmounted = _parts(options)
+    if options["step"] == "unmount":
+        mounts.apply_unmounts(unmounted)
+    elif options["step"] == "export":
+        exports.apply_exports(plan)
+    else:
+        mounts.apply_mounts(mounted, plan)
+    return verified(plan_storage(options), "Read `journalctl --boot` for the cause.")
+
+
+def check_served(options: Mapping[str, Any]) -> None:
+    for share in _parts(options)[1]:
+        server.check_serves(share)
+
+
+def _parts(options: Mapping[str, Any]) -> tuple[list[Share], list[Share], list[Share]]:
+    """What the host exports or stops exporting, what it mounts, and what it unmounts."""
+    shares, name = read_shares(options["shares"]), options["name"]
+    return (
+        [share for share in shares if share.exported_by == name or not share.is_wanted],
+        [share for share in shares if share.exported_by != name and share.is_wanted],
+        [share for share in shares if not share.is_wanted],
+    )

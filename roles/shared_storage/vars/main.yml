@@ -1,0 +1,5 @@
+---
+__shared_storage_request:
+  name: "{{ inventory_hostname }}"
+  shares: "{{ shared_storage_shares }}"
+  networks: "{{ shared_storage_networks }}"
