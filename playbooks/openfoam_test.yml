@@ -27,7 +27,7 @@
     - name: Give the compute nodes the distribution's OpenFOAM
       when:
         - openfoam_test_spack_environment | default('') | length == 0
-        - inventory_hostname in slurm_partitions | map(attribute='nodes') | flatten
+        - inventory_hostname in slurm_partitions | map(attribute='nodes', default=[]) | flatten
       block:
         - name: Look for OpenFOAM's packages
           ansible.builtin.command:

@@ -1,6 +1,5 @@
 ---
 # The shape of the AMD blueprint in Google's HPC Toolkit, on hosts that you already have.
-# Every host mounts the same /home and /sw.
 hpc_cluster:
   hosts:
     controller:

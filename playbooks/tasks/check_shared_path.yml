@@ -9,6 +9,7 @@
   any_errors_fatal: true
   changed_when: false
   failed_when: false
+  timeout: 60  # A dead file server answers nothing.
   register: __hpc_cluster_probe
 
 - name: Look for the probe
@@ -17,6 +18,7 @@
     get_checksum: false
     get_mime: false
     get_attributes: false
+  timeout: 60
   register: __hpc_cluster_sighting
   when: __hpc_cluster_probe.path is defined
 

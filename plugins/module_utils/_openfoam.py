@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ._errors import GpuError
+from ._core.errors import GpuError
 
 SOLVER_LOG = "log.simpleFoam"
 LOGS = ("slurm.out", "log.blockMesh", "log.decomposePar", SOLVER_LOG)  # in the order of writing

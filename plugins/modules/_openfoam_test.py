@@ -60,8 +60,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import Result, attempt
-from ..module_utils._errors import GpuError
+from ..module_utils._core.commands import Result, attempt
+from ..module_utils._core.errors import GpuError
+from ..module_utils._core.runner import run_module
 from ..module_utils._openfoam import LOGS, judge
 
 # With a deadline, Slurm removes a job that cannot start, where sbatch would wait for ever.
@@ -124,9 +125,17 @@ def solve(user: User, sbatch: list[str], params: dict[str, Any]) -> str:
     return f"{verdict} The results are in {folder}."
 
 
+def work(module: AnsibleModule) -> dict[str, Any]:
+    user, sbatch = User(module.params["user"]), sbatch_command(module.params)
+    if module.check_mode:
+        user.run(*sbatch, "--test-only", "--wrap=true")
+        return {"changed": True, "msg": "Slurm would take the job."}
+    return {"changed": True, "msg": solve(user, sbatch, module.params)}
+
+
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
+    run_module(
+        {
             "user": {"type": "str", "required": True},
             "script": {"type": "str", "required": True},
             "case": {"type": "str", "default": ""},
@@ -135,16 +144,8 @@ def main() -> None:
             "iterations": {"type": "int", "required": True},
             "sbatch_options": {"type": "list", "elements": "str", "default": []},
         },
-        supports_check_mode=True,
+        work,
     )
-    try:
-        user, sbatch = User(module.params["user"]), sbatch_command(module.params)
-        if module.check_mode:
-            user.run(*sbatch, "--test-only", "--wrap=true")
-            module.exit_json(changed=True, msg="Slurm would take the job.")
-        module.exit_json(changed=True, msg=solve(user, sbatch, module.params))
-    except GpuError as error:
-        module.fail_json(msg=str(error))
 
 
 if __name__ == "__main__":

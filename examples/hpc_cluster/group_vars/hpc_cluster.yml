@@ -1,7 +1,12 @@
 ---
+shared_storage_shares:
+  - {path: /home, exported_by: controller}
+  - {path: /sw, exported_by: controller}
+
 slurm_controller: controller
 slurm_settings:
   ClusterName: amd
+# slurm_accounting: true  # for sacct
 slurm_partitions:
   - name: low_cost
     nodes: "{{ groups['low_cost'] }}"
