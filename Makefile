@@ -1,12 +1,11 @@
 PYTHON ?= python3
-BENCH ?= site exporter kubernetes
+BENCH ?= site exporter health kubernetes
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # ansible-core 2.19 warns about DSA at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
 PYTEST := .venv/bin/pytest --numprocesses 2 --quiet
-SLOW_SCENARIOS := $(filter-out default,$(notdir $(patsubst %/,%,$(dir $(wildcard molecule/*/molecule.yml)))))
 
-.PHONY: test test-all test-slow lint unit molecule demo bench docs setup setup-python
+.PHONY: test test-all test-slow test-image lint unit molecule demo demo-roll bench docs setup setup-python
 .NOTPARALLEL:
 
 test: lint unit molecule
@@ -26,13 +25,23 @@ unit: setup-python
 molecule: setup
 	.venv/bin/molecule test
 
+# In the files' order: sorted by their number of tests, the long virtual machines would come last.
 test-slow: setup
 	@tools/install-packages tools/packages/*.txt
-	$(PYTEST) --dist loadgroup tests/slow
-	set -e; for name in $(SLOW_SCENARIOS); do .venv/bin/molecule test --scenario-name $$name; done
+	$(PYTEST) --dist loadgroup --no-loadscope-reorder tests/slow
+
+# The main job on a public image, in place of the test host LIKE: debian12 or el9.
+test-image: setup
+	@tools/install-packages tools/packages/rocm.txt
+	podman --runtime runc build --build-arg BASE=$(BASE) --tag localhost/gpufleet-public tests/rig
+	GPUFLEET_IMAGE_DEBIAN12=localhost/gpufleet-public GPUFLEET_IMAGE_EL9=localhost/gpufleet-public \
+		.venv/bin/pytest 'tests/slow/rocm/test_adoption.py::test_the_main_job_takes_over_from_amds_steps[$(LIKE)]'
 
 demo: setup
 	@cd tests && ../.venv/bin/python -m demo
+
+demo-roll: setup
+	@cd tests && ../.venv/bin/python -m demo.roll
 
 bench: setup
 	@tools/install-packages tools/packages/*.txt

@@ -17,6 +17,10 @@ build_ignore:
   - Makefile
   - ansible.cfg
   - dist
+  - examples/cloud/*.tfstate*
+  - examples/cloud/*.tfvars
+  - examples/cloud/.terraform*
+  - examples/cloud/inventory.yml
   - molecule
   - pyproject.toml
   - requirements-dev.txt

@@ -22,4 +22,27 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         if: matrix.target == 'test-slow'
       # As root, so that the test hosts get their own systemd and cgroups.
-      - run: sudo env "PATH=$PATH" make ${{ matrix.target }}
+      # The captured machines are not in this repository, and the run says that it leaves them out.
+      - run: sudo env "PATH=$PATH" CI=true GPUFLEET_MACHINES=none make ${{ matrix.target }}
+
+  public-image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {base: "docker.io/rockylinux/rockylinux:9", like: el9}
+          - {base: "docker.io/library/ubuntu:22.04", like: debian12}
+          - {base: "docker.io/library/ubuntu:24.04", like: debian12}
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo env "PATH=$PATH" make test-image BASE=${{ matrix.base }} LIKE=${{ matrix.like }}
+
+  real-spack:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo env "PATH=$PATH" make setup
+      - run: sudo env "PATH=$PWD/.venv/bin:$PATH" pytest tests/online/test_real_spack.py
