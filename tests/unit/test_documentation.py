@@ -6,13 +6,15 @@ import runpy
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import Settings
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.options import ARGUMENT_SPEC
+from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.profile import ROLES as PROFILE
 from rig.shell import PROJECT
 
 README_TOOL = runpy.run_path(str(PROJECT / "tools/role_readme.py"))
 ROLES = README_TOOL["public_roles"]()
 PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md"), *PROJECT.glob("roles/*/*.md")])
 EXAMPLES = sorted(PROJECT.glob("examples/**/inventory.yml"))
+MODULES = {path.stem for path in PROJECT.glob("plugins/modules/*.py")}
 PREFIXES = "|".join(role.name for role in ROLES)
 OTHERS_NAMES = {"rocm_smi_path", "amd_gpu_env"}  # Puppet's and Slurm's
 
@@ -22,31 +24,48 @@ def options(role):
     return {name: spec for entry in specs.values() for name, spec in entry["options"].items()}
 
 
-VARIABLES = {name for role in ROLES for name in options(role)}
+VARIABLES = {name for role in ROLES for name in options(role)} | {"gpu_serial"}
 
 
 @pytest.mark.parametrize("role", ROLES, ids=lambda role: role.name)
 def test_defaults_and_readme_follow_the_argument_spec(role):
     path = role / "defaults/main.yml"
     defaults = yaml.safe_load(path.read_text()) if path.exists() else {}
-    assert defaults == {
-        k: spec["default"] for k, spec in options(role).items() if "default" in spec
-    }
+    assert defaults == README_TOOL["defaults"](role), "run make docs"
     assert (role / "README.md").read_text() == README_TOOL["render"](role), "run make docs"
 
 
-def test_a_null_rocm_setting_means_the_roles_default():
-    defaults = yaml.safe_load((PROJECT / "roles/rocm/defaults/main.yml").read_text())
-    built_in = vars(Settings(None))
-    shared = {k: v for k, v in built_in.items() if f"rocm_{k}" in defaults and isinstance(v, int)}
-    assert len(shared) > 5
-    assert shared == {name: defaults[f"rocm_{name}"] for name in shared}
+def test_the_role_rocm_has_the_options_and_defaults_of_its_module():
+    own = {k: v for k, v in options(PROJECT / "roles/rocm").items() if k.startswith("rocm_")}
+    assert {name: spec.get("default") for name, spec in own.items()} == {
+        f"rocm_{name}": spec.get("default") for name, spec in ARGUMENT_SPEC.items()
+    }
+
+
+@pytest.mark.parametrize("role", ROLES, ids=lambda role: role.name)
+def test_a_role_lists_every_variable_that_it_obeys(role):
+    """Ansible refuses a role parameter that the spec lacks."""
+    tasks = "".join(path.read_text() for path in role.glob("[tv]*/*.yml"))
+    obeyed = set(re.findall(r"\b(?:is|gpu|amd_gpu|rocm)_\w+", tasks)) & VARIABLES
+    if re.search("tasks_from: (detect|survey)", tasks):
+        obeyed |= {"gpu_sysroot", "gpu_vendor", "amd_gpu_models"}
+    if role.name in ("amd_gpu", "gpu_report"):
+        obeyed |= {name for part in PROFILE for name in options(PROJECT / "roles" / part)}
+    assert obeyed - set(options(role)) == set()
+
+
+def test_every_module_has_its_rows_for_ansible_test_and_for_core_2_16():
+    ignored = (PROJECT / "tests/sanity/ignore-2.19.txt").read_text()
+    assert set(re.findall(r"modules/(\w+)\.py .*gplv3", ignored)) == MODULES
+    actions = {path.stem for path in PROJECT.glob("plugins/action/*.py")}
+    routing = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["plugin_routing"]
+    assert set(routing["modules"]) == {name for name in MODULES - actions if name[0] == "_"}
 
 
 @pytest.mark.parametrize("path", PAGES + EXAMPLES, ids=lambda path: str(path.relative_to(PROJECT)))
 def test_every_variable_that_is_named_exists(path):
     named = re.findall(rf"(?:^ *|`)((?:{PREFIXES})_\w+)(?=: |`)", path.read_text(), re.M)
-    others = {role.name for role in ROLES} | OTHERS_NAMES
+    others = {role.name for role in ROLES} | MODULES | OTHERS_NAMES
     assert set(named) - VARIABLES - others == set()
 
 
