@@ -194,7 +194,8 @@ def test_a_machine_that_never_joins_requeues_its_job_and_is_stopped_in_the_end(h
     number = sbatch(head, "--partition=too_small")
 
     eventually(partial(job, head, number), ["PENDING", "1"])
-    assert node(head, "too-small-1") == "down~ ResumeTimeout reached"
+    # sinfo's count of busy CPUs can be stale, and it then says "mixed" for "down". ~ means off.
+    assert node(head, "too-small-1").endswith("~ ResumeTimeout reached")
     assert "says cpus: 999, but the machine has" in head.sh(f"cat {KIT}/logs/too-small-1.log")
     complaint = "too-small-1 may still be running: Backend error"
     eventually(lambda: complaint in head.sh("journalctl -t gpufleet-slurm-cloud"), True)
