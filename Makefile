@@ -5,12 +5,12 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 PYTEST := .venv/bin/pytest --numprocesses 2 --quiet
 
-.PHONY: test test-all test-slow test-image lint unit molecule demo demo-roll bench docs setup setup-python
+.PHONY: test test-all test-slow test-long test-image lint unit molecule demo demo-roll bench docs setup setup-python
 .NOTPARALLEL:
 
 test: lint unit molecule
 
-test-all: test test-slow
+test-all: test test-slow test-long
 
 lint: setup-python
 	.venv/bin/ruff check .
@@ -26,9 +26,12 @@ molecule: setup
 	.venv/bin/molecule test
 
 # In the files' order: sorted by their number of tests, the long virtual machines would come last.
-test-slow: setup
+test-slow test-long: setup
 	@tools/install-packages tools/packages/*.txt
-	$(PYTEST) --dist loadgroup --no-loadscope-reorder tests/slow
+	$(PYTEST) --dist loadgroup --no-loadscope-reorder -m '$(MARKS)' tests/slow
+
+test-slow: MARKS = not long
+test-long: MARKS = long
 
 # The main job on a public image, in place of the test host LIKE: debian12 or el9.
 test-image: setup

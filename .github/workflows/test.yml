@@ -16,11 +16,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-slow]
+        target: [test, test-slow, test-long]
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-        if: matrix.target == 'test-slow'
+        if: matrix.target != 'test'
       # As root, so that the test hosts get their own systemd and cgroups.
       # The captured machines are not in this repository, and the run says that it leaves them out.
       - run: sudo env "PATH=$PATH" CI=true GPUFLEET_MACHINES=none make ${{ matrix.target }}

@@ -15,7 +15,7 @@ from rig.hosts import SYSROOT
 from rig.playbook import play, write_play
 from rig.shell import PROJECT, RigError
 
-pytestmark = pytest.mark.xdist_group("blueprint")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("blueprint")]
 EXAMPLE = PROJECT / "examples/hpc_cluster"
 HOME, SOFTWARE = ({"path": path, "exported_by": "controller"} for path in ("/home", "/sw"))
 

@@ -79,7 +79,7 @@ def test_the_tarball_holds_the_product_alone(tarball):
     [
         ("2.16", "tarball", "debian11"),
         ("2.19", "git", "debian12"),
-        ("newest", "tarball", "debian13"),
+        pytest.param("newest", "tarball", "debian13", marks=pytest.mark.long),
     ],
 )
 def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, new_host, tmp_path):
