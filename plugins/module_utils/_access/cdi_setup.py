@@ -11,10 +11,10 @@ from typing import Any
 
 from .._core.commands import attempt, has, run, systemd_runs
 from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted, read_file
+from .._core.files import UNITS, ManagedFile, has_drifted, read_file
 from .._core.plan import Change, Plan
 from .._core.program import PYTHON, Program, read_interpreter
-from .._exporter_setup.settings import is_plain_path
+from .._core.settings import is_plain_path
 from . import cdi_file, udev
 from .cdi import KIND
 
@@ -32,8 +32,8 @@ PROGRAM = Program(
 SPEC_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
 _SERVICE = "gpufleet-cdi.service"
-_UNIT_PATH = f"/etc/systemd/system/{_SERVICE}"
-_BOOT_LINK = f"/etc/systemd/system/multi-user.target.wants/{_SERVICE}"
+_UNIT_PATH = f"{UNITS}/{_SERVICE}"
+_BOOT_LINK = f"{UNITS}/multi-user.target.wants/{_SERVICE}"
 _UNIT = """\
 # Managed by Ansible: gpufleet.node.gpu_access
 [Unit]

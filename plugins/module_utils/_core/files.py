@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from .errors import GpuError
 
+UNITS = "/etc/systemd/system"
+
 
 class ManagedFile(NamedTuple):
     path: str

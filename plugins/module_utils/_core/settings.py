@@ -17,6 +17,11 @@ def is_unset(value: object) -> bool:
     return str(value).strip().lower() in _WORDS["unset"]
 
 
+def is_plain_path(path: str) -> bool:
+    """Whether it is absolute, and a unit file can hold it without quoting."""
+    return re.fullmatch(r"/[A-Za-z0-9_./+@=,-]*", path) is not None
+
+
 def words(value: object) -> list[str]:
     """The items of a list, of what INI makes of one, or of text with commas or blanks."""
     text = " ".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)

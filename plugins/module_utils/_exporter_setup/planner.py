@@ -16,9 +16,10 @@ from .._core.files import ManagedFile, has_drifted, read_file
 from .._core.plan import Change, Plan
 from .._core.platform import supported_platform
 from .._core.program import read_interpreter
+from .._core.settings import is_plain_path
 from . import node_exporter, scrape, units
 from .program import EXPORTER
-from .settings import Settings, is_plain_path, parse_settings
+from .settings import Settings, parse_settings
 
 _CLIENT_PACKAGES = {"apt": "python3-prometheus-client", "dnf": "python3-prometheus_client"}
 _PUPPET_UNITS = "/lib/systemd/system"

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from .._core.errors import GpuError
 from .._core.plan import Plan
-from .._core.settings import is_unset, switch
+from .._core.settings import is_plain_path, is_unset, switch
 from .._exporter.address import parse_address
 
 DEFAULT_INTERVAL = 60
 _UNITS_OF_TIME = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
-_PLAIN_PATH = re.compile(r"/[A-Za-z0-9_./+@=,-]*")
 
 
 class Settings(NamedTuple):
@@ -97,10 +96,6 @@ def _interval(interval: str) -> int:
             "or a time such as 30s or 5m."
         )
     return seconds
-
-
-def is_plain_path(path: str) -> bool:
-    return _PLAIN_PATH.fullmatch(path) is not None
 
 
 def _path(path: str, variable: str) -> str:

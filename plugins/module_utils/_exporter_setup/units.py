@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from .._core.files import ManagedFile
+from .._core.files import UNITS, ManagedFile
 from .program import EXPORTER
 from .settings import DEFAULT_INTERVAL
 
-FOLDER = "/etc/systemd/system"
+FOLDER = UNITS
 # The first two are the names that Puppet gave them.
 TIMER = "prometheus_amd_rocm_stats.timer"
 JOB = "prometheus_amd_rocm_stats.service"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core.files import ManagedFile
+from .._core.files import UNITS, ManagedFile
 from .._core.program import Program
 from .._health import cli, settings
 
@@ -20,7 +20,6 @@ PROGRAM = Program(
     },
 )
 
-UNITS = "/etc/systemd/system"
 TIMER, JOB = "gpu-health.timer", "gpu-health.service"
 TIMER_LINK = f"{UNITS}/timers.target.wants/{TIMER}"
 

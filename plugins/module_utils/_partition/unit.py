@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 from .._core.commands import attempt, has, run, systemd_runs
 from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted, write_file
+from .._core.files import UNITS, ManagedFile, has_drifted, write_file
 from .._core.plan import Change, Plan
 from .._core.program import PYTHON, Program, read_interpreter, remove_paths
-from .._exporter_setup.settings import is_plain_path
-from .._exporter_setup.units import FOLDER
+from .._core.settings import is_plain_path
 from . import boot
 from .driver import wait_for
 from .settings import Settings
@@ -29,8 +28,8 @@ RESTORER = Program(
     },
 )
 
-_PATH = f"{FOLDER}/{UNIT}"
-_LINK = f"{FOLDER}/multi-user.target.wants/{UNIT}"
+_PATH = f"{UNITS}/{UNIT}"
+_LINK = f"{UNITS}/multi-user.target.wants/{UNIT}"
 _BOOT_SECONDS = 1200
 _TEXT = """\
 # Managed by Ansible: gpufleet.node.gpu_partition

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._core.files import ManagedFile
+from .._core.files import UNITS, ManagedFile
 from .._core.program import PYTHON, Program
 from .._slurm import pools
 from .._storage.mounts import PACKAGES
@@ -28,7 +28,6 @@ POWER = Program(
 )
 
 TIMER = "gpufleet-slurm-cloud.timer"
-_UNITS = "/etc/systemd/system"
 _HEADER = "# Managed by Ansible: gpufleet.node.slurm\n"
 _TIMER = f"""{_HEADER}[Unit]
 Description=Stop the machines that Slurm no longer wants
@@ -53,8 +52,8 @@ SyslogIdentifier={power.LOG_TAG}
 CONTROLLER_FILES = (
     POWER.launcher(),
     replace(POWER, path=pools.SUSPEND_PROGRAM).launcher(),
-    ManagedFile(f"{_UNITS}/{TIMER}", _TIMER),
-    ManagedFile(f"{_UNITS}/{TIMER.replace('.timer', '.service')}", _SERVICE),
+    ManagedFile(f"{UNITS}/{TIMER}", _TIMER),
+    ManagedFile(f"{UNITS}/{TIMER.replace('.timer', '.service')}", _SERVICE),
 )
 
 _INSTALL = {

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 
 from .._core.commands import attempt, run
 from .._core.errors import GpuError
-from .._core.files import ManagedFile, read_file, write_file
+from .._core.files import UNITS, ManagedFile, read_file, write_file
 from .._core.plan import Change, Plan
 from . import server, system
 from .shares import Share
 
 PACKAGES = {"apt": "nfs-common", "dnf": "nfs-utils"}
 
-_UNITS = "/etc/systemd/system"
 _PATIENCE = 60
 _UNIT = """\
 [Unit]
@@ -149,4 +148,4 @@ def _start(share: Share, unit: str, is_new: bool) -> None:
 
 def _paths(share: Share) -> tuple[str, str]:
     name = share.unit_name()
-    return f"{_UNITS}/{name}.mount", f"{_UNITS}/slurmd.service.d/gpufleet-mount-{name}.conf"
+    return f"{UNITS}/{name}.mount", f"{UNITS}/slurmd.service.d/gpufleet-mount-{name}.conf"
