@@ -191,11 +191,11 @@ def test_a_refused_start_requeues_the_job_at_once_and_says_why(head, cloud):
 def test_a_machine_that_never_joins_requeues_its_job_and_is_stopped_in_the_end(head, cloud):
     cloud.complaints["stop", "too-small-1"] = "Backend error"
 
-    number = sbatch(head, "--partition=too_small")
+    # sinfo's count of busy CPUs can be stale, and with only some busy it says "mixed" for "down".
+    number = sbatch(head, "--partition=too_small --exclusive")
 
     eventually(partial(job, head, number), ["PENDING", "1"])
-    # sinfo's count of busy CPUs can be stale, and it then says "mixed" for "down". ~ means off.
-    assert node(head, "too-small-1").endswith("~ ResumeTimeout reached")
+    assert node(head, "too-small-1") == "down~ ResumeTimeout reached"
     assert "says cpus: 999, but the machine has" in head.sh(f"cat {KIT}/logs/too-small-1.log")
     complaint = "too-small-1 may still be running: Backend error"
     eventually(lambda: complaint in head.sh("journalctl -t gpufleet-slurm-cloud"), True)
