@@ -8,9 +8,9 @@ from contextlib import suppress
 from glob import glob
 
 from .._core.commands import attempt, run
-from .._core.files import ManagedFile, write_file
+from .._core.files import UNITS, ManagedFile, write_file
 
-_DROP_IN = "/etc/systemd/system/{unit}.d/gpufleet-maintenance.conf"
+_DROP_IN = UNITS + "/{unit}.d/gpufleet-maintenance.conf"
 _CONTENT = """\
 # Managed by Ansible: gpufleet.node.gpu_maintenance. site.yml removes it as the node returns.
 [Unit]

@@ -16,7 +16,7 @@ from .._core import installer
 from .._core.commands import attempt, run
 from .._core.converge import accepted
 from .._core.errors import GpuError
-from .._core.files import ManagedFile, replace_file, write_file
+from .._core.files import UNITS, ManagedFile, replace_file, write_file
 from .._core.packages import missing_packages
 from .._hardware.facts import detect
 from .._slurm import gres, host, node, syntax
@@ -27,7 +27,7 @@ from .._storage.planner import apply_storage, plan_storage
 SPACK_PROFILE = "/etc/profile.d/spack.sh"
 
 _DRIVER_SECONDS = 120
-_DROP_IN = "/etc/systemd/system/slurmd.service.d/gpufleet-cloud.conf"
+_DROP_IN = f"{UNITS}/slurmd.service.d/gpufleet-cloud.conf"
 _OPTIONS = "/etc/slurm/slurmd.env"
 
 
