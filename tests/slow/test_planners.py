@@ -14,7 +14,7 @@ from rig.kubernetes_requests import facts
 from rig.playbook import play
 from rig.shell import PROJECT
 
-pytestmark = pytest.mark.xdist_group("planners")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("planners")]
 UTILS = PROJECT / "plugins/module_utils"
 PLUGIN = "amd-k8s-device-plugin"
 GRES_CONF = "/etc/gres.conf"

@@ -77,7 +77,7 @@ def test_the_tarball_holds_the_product_alone(tarball):
     ("core", "source", "image"),
     # Debian 11 has Python 3.9.
     [
-        ("2.16", "tarball", "debian11"),
+        pytest.param("2.16", "tarball", "debian11", marks=pytest.mark.long),
         ("2.19", "git", "debian12"),
         pytest.param("newest", "tarball", "debian13", marks=pytest.mark.long),
     ],
@@ -147,6 +147,7 @@ def test_galaxy_would_import_it(tarball, tmp_path):
     assert "WARNING" not in log, log
 
 
+@pytest.mark.long
 def test_ansible_test_sanity(tarball, tmp_path):
     install(tarball, tmp_path)
     copy = tmp_path / "ansible_collections/gpufleet/node"

@@ -14,7 +14,7 @@ from rig.hosts import Container
 from rig.playbook import play
 from rig.shell import run
 
-pytestmark = pytest.mark.xdist_group("scaling")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("scaling")]
 NAME = f"gpufleet-scaling-{os.getpid()}"
 KIT = "/home/.gpufleet-slurm"
 GPUS = ("--device=/dev/null:/dev/dri/renderD128", "--device=/dev/zero:/dev/dri/renderD129")

@@ -8,6 +8,7 @@ import pytest
 from rig import origin
 from rig.playbook import play
 
+pytestmark = pytest.mark.long
 PLAYBOOK = "gpufleet.node.mirror"
 COPY = "/srv/offline"
 

@@ -10,6 +10,7 @@ from rig import mirror
 from rig.amd_packages import BLACKLIST
 from rig.other_packages import KERNEL
 
+pytestmark = pytest.mark.long
 DKMS = {"driver": "dkms", "packages": ["rocm-smi-lib"]}
 
 

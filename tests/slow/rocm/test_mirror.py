@@ -4,6 +4,7 @@ import pytest
 
 from rig.mirror import MOUNT, URL
 
+pytestmark = pytest.mark.long
 KEYS = "/etc/apt/keyrings/gpufleet-* /etc/pki/rpm-gpg/gpufleet-*"
 
 

@@ -7,7 +7,7 @@ from rig.hosts import SYSROOT
 from rig.playbook import play
 from rig.vm import VirtualMachine
 
-pytestmark = pytest.mark.xdist_group("vm")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("vm")]
 NODES = "/dev/kfd /dev/dri/renderD128"
 
 
@@ -59,7 +59,6 @@ def test_unset_leaves_them_open_and_false_closes_them(vm, converge):
     assert opened_by_visitor(vm) == []
 
 
-@pytest.mark.long
 def test_a_reboot_is_reported_and_happens_only_when_allowed(vm, converge):
     pin, first_boot = {"rocm_version": "6.4.3", "rocm_driver": "dkms"}, vm.boot_id()
     assert "Reboot to load the new driver" in converge("rocm", **pin).text
@@ -72,7 +71,6 @@ def test_a_reboot_is_reported_and_happens_only_when_allowed(vm, converge):
     assert converge("rocm", **pin, rocm_reboot=True).changed == 0
 
 
-@pytest.mark.long
 def test_after_a_failed_upgrade_the_host_boots_with_the_earlier_driver(vm, converge):
     run = converge("rocm", fails=True, rocm_version="7.2.2", rocm_driver="dkms")
     assert "The earlier driver" in run.text

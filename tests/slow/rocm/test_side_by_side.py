@@ -6,6 +6,7 @@ import pytest
 
 from rig.mirror import URL
 
+pytestmark = pytest.mark.long
 PACKAGES = ["rocm-hip-runtime", "rocm-opencl"]
 # The folder of the runtime that the linker gives to a program.
 LINKED = (

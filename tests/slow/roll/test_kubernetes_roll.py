@@ -11,7 +11,7 @@ from rig.kubernetes_workloads import host_path, pod_spec
 from rig.playbook import kill_at
 from rig.roll import NEW, OLD
 
-pytestmark = pytest.mark.xdist_group("roll")
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("roll")]
 ON_GPU1 = {"nodeSelector": {"kubernetes.io/hostname": "gpu1"}}
 SOCKETS = "/var/lib/kubelet/device-plugins"
 
