@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
-from .._core.errors import GpuError
+from .._core.errors import GpuError, full_disk
 from .._core.settings import is_unset
 
 _DEFAULT = "nobody"
@@ -63,7 +63,9 @@ class User:
                 return _text(stdout)
             ending = f"was killed ({signal.strsignal(-status)})" if status < 0 else "failed"
             said = " ".join(f"{_text(stdout)} {_text(stderr)}".split())[-_LONGEST_QUOTE:]
-            raise GpuError(f"{title} {ending}: {said or 'it printed nothing.'}")
+            raise full_disk(said, home) or GpuError(
+                f"{title} {ending}: {said or 'it printed nothing.'}"
+            )
 
 
 def find_user(value: object, nodes: Iterable[str]) -> User:

@@ -10,9 +10,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from .errors import GpuError
+from .errors import GpuError, full_disk
 
+TIMED_OUT = 124
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+_DYING_SECONDS = 2
 
 
 class Result(NamedTuple):
@@ -44,7 +46,7 @@ def attempt(
     if not has(argv[0]):
         return Result(127, "", f"{argv[0]} is not installed")
     quiet = {"PATH": _path(), "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive"}
-    with subprocess.Popen(
+    process = subprocess.Popen(
         argv,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -53,18 +55,22 @@ def attempt(
         encoding="utf-8",
         errors="replace",
         start_new_session=True,
-    ) as process:
-        try:
-            stdout, stderr = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # apt's downloaders are its children
-            return Result(124, "", f"{argv[0]} timed out after {timeout:.0f} seconds")
+    )
+    try:
+        stdout, stderr = process.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # apt's downloaders are its children
+        with suppress(subprocess.TimeoutExpired):  # A process that is stuck in the driver lives on.
+            process.communicate(timeout=_DYING_SECONDS)
+        return Result(TIMED_OUT, "", f"{argv[0]} timed out after {timeout:.0f} seconds")
     return Result(process.returncode, stdout, stderr)
 
 
 def run(*argv: str, env: Mapping[str, str] | None = None) -> str:
     result = attempt(*argv, env=env)
     if result.rc:
-        raise GpuError(f"{argv[0]} failed. Put right what it names, then run again.\n{result.tail}")
+        raise full_disk(result.tail) or GpuError(
+            f"{argv[0]} failed. Put right what it names, then run again.\n{result.tail}"
+        )
     return result.stdout

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 
+RECORD = "/var/lib/gpufleet/maintenance.json"
+
 # What each role leaves.
 _PATHS = (
+    RECORD,
     "/etc/apt/preferences.d/gpufleet-rocm",
     "/etc/yum.repos.d/gpufleet-rocm.repo",
     "/etc/profile.d/gpufleet-rocm.sh",

@@ -5,9 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, Literal
 
-from .errors import GpuError
+from .errors import GpuError, explained
+
+
+class Impact(IntEnum):
+    """Who must be gone before a change."""
+
+    NONE = 0
+    GPU = 1  # those who use a GPU
+    REBOOT = 2  # everyone
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,12 @@ class Plan:
     def refusals(self) -> list[str]:
         return [finding.message for finding in self.findings if finding.level == "refusal"]
 
+    @property
+    def impact(self) -> Impact:
+        if self.steps.get("may_reboot"):
+            return Impact.REBOOT
+        return Impact.GPU if any(change.disruptive for change in self.changes) else Impact.NONE
+
     def notice(self, message: str) -> None:
         self.findings.append(Finding("notice", "notice", message))
 
@@ -54,4 +69,4 @@ class Plan:
         try:
             yield
         except (GpuError, OSError) as error:
-            self.refuse(str(error))
+            self.refuse(explained(error))

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .commands import attempt, run
-from .errors import GpuError
+from .commands import attempt
+from .errors import GpuError, full_disk
 from .files import ManagedFile, has_drifted
 
 PYTHON = "/usr/bin/python3"
@@ -56,6 +56,12 @@ def remove_paths(paths: Iterable[str]) -> None:
             shutil.rmtree(path)
         else:
             os.unlink(path)
+
+
+def _not_installed(library: str, cause: str) -> GpuError:
+    return full_disk(cause, library) or GpuError(
+        f"Cannot install {library}: {cause}. Check for a read-only disk, and that {PYTHON} works."
+    )
 
 
 @dataclass(frozen=True)
@@ -115,13 +121,13 @@ class Program:
             for path, source in self.sources().items():
                 (draft / path).parent.mkdir(parents=True, exist_ok=True)
                 (draft / path).write_bytes(source.encode())
-            run(self.python, "-I", "-m", "compileall", "-q", "-d", library, str(draft))
+            result = attempt(self.python, "-I", "-m", "compileall", "-q", "-d", library, str(draft))
+            if result.rc:
+                raise _not_installed(library, result.tail)
             shutil.rmtree(library, ignore_errors=True)
             draft.rename(library)
         except OSError as error:
-            raise GpuError(
-                f"Cannot install {library}: {error.strerror}. Check for a full or read-only disk."
-            ) from error
+            raise _not_installed(library, str(error.strerror)) from error
         finally:
             os.umask(umask)
             shutil.rmtree(draft, ignore_errors=True)

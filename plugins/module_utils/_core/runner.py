@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .errors import GpuError
+from .errors import GpuError, explained
 
 
 def run_module(
@@ -16,6 +16,8 @@ def run_module(
     module = AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
     try:
         result = work(module)
-    except (GpuError, OSError) as error:
-        module.fail_json(msg=str(error))
+    except GpuError as error:
+        module.fail_json(msg=str(error), **error.details)
+    except OSError as error:
+        module.fail_json(msg=explained(error))
     module.exit_json(**{"changed": False, **result})

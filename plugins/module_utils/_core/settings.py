@@ -11,6 +11,7 @@ _WORDS = {
     "off": ("false", "no", "n", "off", "0"),
     "unset": ("", "none", "null", "~"),
 }
+_SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 def is_unset(value: object) -> bool:
@@ -35,3 +36,11 @@ def switch(value: object, variable: str) -> str:
         if word in spellings:
             return state
     raise GpuError(f"{variable} is {value!r}. Set it to true or false, or leave it unset.")
+
+
+def duration(value: object, variable: str) -> int:
+    """In seconds."""
+    text = str(value).strip().strip("'\"").lower()
+    if given := re.fullmatch(r"([0-9]{1,9})(?:\.0)? *(s|sec|m|min|h|d|)", text):
+        return int(given[1]) * _SECONDS[given[2]]
+    raise GpuError(f"{variable} is {value!r}. Give seconds, or a time such as 90s, 30m, 2h or 3d.")

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._core.errors import GpuError
 from .._core.plan import Plan
-from .._core.settings import is_plain_path, is_unset, switch
+from .._core.settings import duration, is_plain_path, is_unset, switch
 from .._exporter.address import parse_address
 
 DEFAULT_INTERVAL = 60
-_UNITS_OF_TIME = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
 class Settings(NamedTuple):
@@ -88,8 +86,7 @@ def _address(listen: str) -> tuple[str, int]:
 
 
 def _interval(interval: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,6})(?:\.0)? *([a-z]*)", interval.lower())
-    seconds = int(found[1]) * _UNITS_OF_TIME.get(found[2], 0) if found else 0
+    seconds = duration(interval, "rocm_exporter_interval")
     if not 5 <= seconds <= 3600:
         raise GpuError(
             f"rocm_exporter_interval is {interval!r}. Give whole seconds from 5 to 3600, "

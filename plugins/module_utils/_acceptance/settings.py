@@ -1,0 +1,12 @@
+"""The role's variables, checked."""
+
+from __future__ import annotations
+
+from .._core.errors import GpuError
+from .._core.settings import duration
+
+
+def parse_timeout(value: object) -> int:
+    if 1 <= (seconds := duration(value, "gpu_acceptance_timeout")) <= 3600:
+        return seconds
+    raise GpuError(f"gpu_acceptance_timeout is {value!r}. Give from 1s to 1h.")
