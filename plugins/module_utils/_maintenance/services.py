@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from glob import glob
 
@@ -11,11 +11,11 @@ from .._core.commands import attempt, run
 from .._core.files import UNITS, ManagedFile, write_file
 
 _DROP_IN = UNITS + "/{unit}.d/gpufleet-maintenance.conf"
-_CONTENT = """\
+_HEADER = """\
 # Managed by Ansible: gpufleet.node.gpu_maintenance. site.yml removes it as the node returns.
 [Unit]
-ConditionPathExists=!{path}
 """
+_CONDITION = "ConditionPathExists=!{path}\n"
 
 
 def paused() -> list[str]:
@@ -23,29 +23,34 @@ def paused() -> list[str]:
     return sorted(os.path.basename(folder).removesuffix(".d") for folder in folders)
 
 
-def pause(units: Sequence[str], *, check: bool) -> list[str]:
-    """Those that were running."""
-    running = [u for u in units if _property(u, "ActiveState") in ("active", "activating")]
-    if running and not check:
-        for path in (_DROP_IN.format(unit=unit) for unit in running):
-            write_file(ManagedFile(path, _CONTENT.format(path=path)))
-        run("systemctl", "daemon-reload")
-        run("systemctl", "stop", "--", *running)
-    return running
+def running(units: Iterable[str]) -> list[str]:
+    return [unit for unit in units if _property(unit, "ActiveState") in ("active", "activating")]
 
 
-def unpause(*, check: bool) -> list[str]:
+def pause(units: Sequence[str]) -> None:
+    for path in (_DROP_IN.format(unit=unit) for unit in {*units, *paused()}):
+        write_file(ManagedFile(path, _HEADER + _CONDITION.format(path=path)))
+    run("systemctl", "daemon-reload")
+    run("systemctl", "stop", "--", *units)
+
+
+def unpause() -> None:
+    """The drop-ins go last, so that a run that ends half way forgets no service."""
     units = paused()
-    if units and not check:
-        for path in (_DROP_IN.format(unit=unit) for unit in units):
-            os.unlink(path)
-            with suppress(OSError):  # Another drop-in lies there.
-                os.rmdir(os.path.dirname(path))
-        run("systemctl", "daemon-reload")
-        # The change may have removed one.
-        if installed := [unit for unit in units if _property(unit, "LoadState") == "loaded"]:
-            run("systemctl", "start", "--", *installed)
-    return units
+    paths = [_DROP_IN.format(unit=unit) for unit in units]
+    if not units:
+        return
+    for path in paths:
+        write_file(ManagedFile(path, _HEADER))
+    run("systemctl", "daemon-reload")
+    # The change may have removed one.
+    if installed := [unit for unit in units if _property(unit, "LoadState") == "loaded"]:
+        run("systemctl", "start", "--", *installed)
+    for path in paths:
+        os.unlink(path)
+        with suppress(OSError):  # Another drop-in lies there.
+            os.rmdir(os.path.dirname(path))
+    run("systemctl", "daemon-reload")
 
 
 def _property(unit: str, name: str) -> str:

@@ -7,34 +7,52 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._acceptance.user import find_user
 from .._core.errors import GpuError
 from .._core.files import read_file
 from .._core.plan import Plan
 from .._hardware.count import Device
-from .._slurm import drain, gres, jobs, syntax
+from .._rocm import downloads
+from .._slurm import gres, jobs, syntax
 from .._slurm.cluster import SLURM_CONF
 from . import services
+from .requests import slurm_view, view
 
 
 def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) -> Plan:
-    plan = Plan({"hostname": os.uname().nodename, "paused": services.paused()})
+    """Slurm is asked wherever it is, as a run that forgot gpu_drain must see a drained node too."""
+    plan = Plan()
     with plan.refusing():
+        seen = view()
+        record = seen["record"] or {}
+        plan.state = {"view": seen, "has_unfinished_rocm": os.path.isdir(downloads.FOLDER)}
+        if options["acceptance"]:
+            find_user(options["acceptance_user"], [])  # for its refusals
         found = _resources(devices)
         current = read_file(options["gres_file"]) or ""
         content = syntax.HEADER + gres.gres_conf(found)
         is_ours = bool(found) and current.startswith(syntax.HEADER)
         is_stale = is_ours and jobs.gpus_differ(current, content)
-        if options["drain"] == "slurm" or is_stale:
-            node, _is_local = drain.reach(options["slurm_node"])
-            status = node.status()
-            held = {"holder": drain.holder(status), "reason": status.reason}
-            plan.state["slurm"] = {"name": node.name, "jobs": node.jobs(), **held}
-            if is_ours or (found and options["partitions"]):
+        is_held = record.get("scheduler") == "slurm"
+        if is_held or options["drain"] == "slurm" or is_stale or _runs_slurmd():
+            slurm = plan.state["slurm"] = slurm_view(
+                record["node"] if is_held else options["slurm_node"]
+            )
+            partitions = options["partitions"] or "gpu_partition" in record.get("asked", ())
+            if "error" in slurm:
+                is_needed = is_held or options["drain"] == "slurm" or (is_stale and partitions)
+                if is_needed and not options["only_reports"]:
+                    raise GpuError(slurm["error"])
+            elif is_ours or (found and partitions):
                 file = {"path": options["gres_file"], "content": content, "is_stale": is_stale}
                 plan.state["gres"] = file | _cluster_steps(
-                    status.gres, found, options["has_controller"]
+                    slurm["gres"], found, options["has_controller"]
                 )
     return plan
+
+
+def _runs_slurmd() -> bool:
+    return bool(services.running(["slurmd.service"]))
 
 
 def _resources(devices: Sequence[Device]) -> list[gres.Gres]:

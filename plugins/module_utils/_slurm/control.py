@@ -6,13 +6,22 @@ import os
 import re
 from typing import NamedTuple
 
-from .._core.commands import attempt, has
-from .._core.errors import GpuError
+from .._core.commands import TIMED_OUT, attempt, has
+from .._core.errors import GpuError, OutageError
 from .._hardware import sysfs
 
-_ON_A_NODE = "running,suspended,stopped,configuring,completing"
+ON_A_NODE = "running,suspended,stopped,configuring,completing,signaling,resizing,stage_out"
 # In a profile, these would hide jobs.
 _FILTERS = ("ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS")
+_OUT_OF_SERVICE = {"DRAIN", "DOWN", "FAIL"}
+_SILENCE = re.compile(
+    "Unable to contact slurm controller|timed out|Zero Bytes|standby mode|Communication|"
+    "Connection (refused|reset)|Transport endpoint|Protocol authentication error"
+)
+
+
+class UnknownNodeError(GpuError):
+    pass
 
 
 class Status(NamedTuple):
@@ -20,6 +29,10 @@ class Status(NamedTuple):
     reason: str  # Slurm appends to it, so only its start says whose it is.
     gres: str
     boot_time: int
+    since: int | None = None  # when the reason was given
+    gres_used: str = ""
+    partitions: tuple[str, ...] = ()
+    stays_down: bool = False  # after the reboot that someone has asked of Slurm
 
 
 class Node(NamedTuple):
@@ -31,7 +44,7 @@ class Node(NamedTuple):
     patience: int = 15
 
     def status(self) -> Status:
-        shown = self.ask("scontrol", "--all", "show", "node", self.name)
+        shown = self.ask("scontrol", "--all", "--details", "show", "node", self.name)
 
         def field(pattern: str) -> str:
             found = re.search(f"^ +{pattern}", shown, re.M)
@@ -39,15 +52,24 @@ class Node(NamedTuple):
 
         if not (state := field(r"State=(\S+)")):
             raise GpuError(f"Slurm gives no state for the node {self.name}: {shown.strip()}")
+        flags = frozenset(re.findall(r"[A-Z_]+", state.replace("*", "+NOT_RESPONDING")))
+        stays_down = "REBOOT" in state and field(r"NextState=(\S+)") == "DOWN"
+        # From Slurm 23.11, RESUME can leave the reason on a node that is in service.
+        is_out = stays_down or not flags.isdisjoint(_OUT_OF_SERVICE)
+        since = field(r"Reason=.*@([0-9]+)\]$")
         return Status(
-            frozenset(re.findall(r"[A-Z_]+", state.replace("*", "+NOT_RESPONDING"))),
-            field(r"Reason=(.*?)(?: \[[^][]*@[^][]*\])?$"),  # less who gave it, and when
+            flags,
+            field(r"Reason=(.*?)(?: \[[^][]*@[^][]*\])?$") * is_out,  # less who gave it, and when
             re.sub(r"\([^)]*\)", "", field(r"Gres=(\S+)")),
             int(field(r"BootTime=([0-9]+) ") or 0),
+            int(since) if since and is_out else None,
+            re.sub(r"\([^)]*\)", "", field(r"GresUsed=(\S+)")),
+            tuple(filter(None, field(r"Partitions=(\S+)").split(","))),
+            stays_down,
         )
 
     def jobs(self) -> list[str]:
-        selection = ("--all", "--noheader", f"--states={_ON_A_NODE}", f"--nodelist={self.name}")
+        selection = ("--all", "--noheader", f"--states={ON_A_NODE}", f"--nodelist={self.name}")
         return self.ask("squeue", *selection, "--format=job %A (%j, of %u)").splitlines()
 
     def drain(self, reason: str) -> None:
@@ -58,19 +80,26 @@ class Node(NamedTuple):
         self.ask("scontrol", "update", f"NodeName={self.name}", "State=RESUME")
 
     def ask(self, program: str, *arguments: str) -> str:
-        unfiltered = ("env", *(f"--unset=SQUEUE_{name}" for name in _FILTERS))
+        hiding = ("SLURM_CLUSTERS", *(f"SQUEUE_{name}" for name in _FILTERS))
+        unfiltered = ("env", *(f"--unset={name}" for name in hiding))
         env = {"SLURM_TIME_FORMAT": "%s", **({"SLURM_CONF": self.conf} if self.conf else {})}
         argv = (*unfiltered, os.path.join(self.programs, program), *arguments)
         result = attempt(*argv, timeout=self.patience, env=env)
+        if result.rc and f"Node {self.name} not found" in result.tail:
+            raise UnknownNodeError(
+                f"Slurm has no node named {self.name}. Add it to slurm.conf first, or give its "
+                "NodeName in gpu_maintenance_slurm_node. Until it joins, leave gpu_drain unset."
+            )
         if result.rc:
-            raise GpuError(
+            is_silent = result.rc == TIMED_OUT or _SILENCE.search(result.tail)
+            raise (OutageError if is_silent else GpuError)(
                 f"{program} {' '.join(arguments)} failed: {result.tail.rstrip('.')}. Check that "
                 "slurmctld answers and knows the node, and that this runs as root."
             )
         return result.stdout
 
 
-def find_node() -> Node | None:
+def find_node(*, running_only: bool = False) -> Node | None:
     """The running slurmd tells where a site keeps its Slurm, and what it calls this host."""
     name = os.environ.get("SLURMD_NODENAME", "")
     node = Node(name)
@@ -85,7 +114,7 @@ def find_node() -> Node | None:
             conf,
             is_running=True,
         )
-    elif not name and not has("slurmd"):
+    elif running_only or not (name or has("slurmd")):
         return None
     return node if node.name else node._replace(name=_configured_name(node))
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 
-from .._core.errors import GpuError
-from .._health.slurm import PREFIX as HEALTH
+from .._health import settings as health
+from .._maintenance.marks import Kind, Marks, Standing, read_marks
 from . import syntax
 from .control import Node, Status, find_node
 from .node import short_hostname
+from .power_saving import would_suspend
 
-MARK = "gpufleet:"
+RETIRED = "ROCm was removed"
 
-_OUT_OF_SERVICE = {"DRAIN", "DOWN", "FAIL"}
 _BOOT_TIME_SLACK = 30  # seconds: slurmd works it out from the uptime, at each start
-_PATIENCE = 120  # seconds, to outlast a restart of slurmctld
-_POLL_SECONDS = 2
+_PATIENCE = 120  # seconds, for a controller that is slow
+# From 23.02, an invalid registration puts one of these in place of any reason.
+_SLURMS_OWN = re.compile(r"gres/\S+ (count|GRES) |Low (RealMemory|CPUs|TmpDisk|socket)")
 
 
 def reach(name: str | None) -> tuple[Node, bool]:
@@ -28,71 +30,95 @@ def reach(name: str | None) -> tuple[Node, bool]:
     return node, own is not None and own.name == node.name
 
 
-def holder(status: Status) -> str | None:
-    """Who has taken the node out of service: `us`, `health` or `other`."""
-    if status.flags.isdisjoint(_OUT_OF_SERVICE):
-        return None
-    if status.reason.startswith(HEALTH):
-        return "health"
-    return "us" if status.reason.startswith(MARK) else "other"
+def standing(node: Node, status: Status) -> Standing:
+    marks = marks_of(status)
+    suspends = not marks.roll and would_suspend(node, status)
+    return Standing(
+        marks,
+        is_drained=is_drained(status),
+        is_overwritten=bool(_SLURMS_OWN.match(marks.other)),
+        has_work=not status.flags.isdisjoint({"ALLOCATED", "MIXED", "COMPLETING"}),
+        reason=_reason(status),
+        since=status.since,
+        obstacle=(
+            f"Slurm's power saving would turn {node.name} off once it is drained and idle. Add it "
+            "to SuspendExcNodes, or DRAIN to SuspendExcStates."
+        )
+        * suspends,
+        fault=(
+            f"slurmctld rejects what {node.name} reports of itself ({status.reason}), so it stays "
+            "drained. Compare its line in slurm.conf with gres.conf and `slurmd -C`."
+        )
+        * ("INVALID_REG" in status.flags),
+    )
 
 
-def others_reason(status: Status) -> str | None:
-    """That of gpu-health's drain is kept behind ours, to hand the drain back."""
-    if holder(status) != "us":
-        return holder(status) and status.reason
-    found = re.search(f"; ({HEALTH}.*)", status.reason)
-    return found[1] if found else None
+def marks_of(status: Status) -> Marks:
+    """A node that is only silent or rebooting is nobody's, as it returns by itself."""
+    reason = _reason(status)
+    returns = reason.startswith("Not responding") or "REBOOT_ISSUED" in status.flags
+    if returns and not (is_drained(status) or status.stays_down):
+        return Marks()
+    return read_marks(reason or "no reason given" * is_drained(status))
 
 
-def drain(node: Node, status: Status, reason: str, *, check: bool) -> bool:
-    """Whether that changes anything. Another's reason is kept, so that their drain stays theirs."""
-    # gpu-health would lift its drain as soon as the change made the GPUs look well.
-    marked = "; ".join(filter(None, (f"{MARK} {_one_line(reason)}", others_reason(status))))
-    if holder(status) == "other" or ("DRAIN" in status.flags and status.reason.startswith(marked)):
-        return False
-    if not check:
-        node.drain(marked)
-    return True
+def is_drained(status: Status) -> bool:
+    """DOWN alone can end by itself, under ReturnToService."""
+    return not status.flags.isdisjoint({"DRAIN", "FAIL"})
 
 
-def wait_until_empty(node: Node, timeout: float) -> list[str]:
-    """The jobs that are left."""
-    deadline = time.monotonic() + timeout
-    while (jobs := node.jobs()) and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-    return jobs
+def work_on(node: Node, status: Status) -> list[str]:
+    """A reboot that someone has asked of Slurm fires as the node empties, so it counts as work."""
+    return [*node.jobs(), *_reboot(status)]
 
 
-def resume(node: Node, timeout: float, *, is_local: bool) -> str | None:
-    """What our drain still waits for, if it could not be lifted in time."""
-    deadline = time.monotonic() + timeout
-    while holder(status := node.status()) == "us":
-        if "INVALID_REG" in status.flags:
-            raise GpuError(
-                f"slurmctld rejects what {node.name} reports of itself, so it stays drained. "
-                "Compare its line in slurm.conf with gres.conf and `slurmd -C`."
-            )
-        if _has_registered(status, is_local=is_local):
-            if sickness := others_reason(status):
-                node.drain(sickness)
-            else:
-                node.resume()
-            break
-        if time.monotonic() >= deadline:
-            return "its slurmd to register"
-        time.sleep(_POLL_SECONDS)
-    return None
-
-
-def _has_registered(status: Status, *, is_local: bool) -> bool:
-    """Resumed before slurmd has told of a reboot, the node would then be set DOWN for it."""
+def awaited(status: Status, *, is_local: bool) -> list[str]:
+    """RESUME calls off a reboot. Before slurmd has told of one, it leaves the node to go DOWN."""
     booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
     is_behind = is_local and status.boot_time < booted - _BOOT_TIME_SLACK
-    return not is_behind and "NOT_RESPONDING" not in status.flags
+    is_silent = is_behind or "NOT_RESPONDING" in status.flags
+    return _reboot(status) or ["its slurmd to register"] * is_silent
 
 
-def _one_line(reason: str) -> str:
-    """scontrol drops quotes at either end, and sinfo's readers expect one short line."""
-    printable = "".join(char if char.isprintable() else " " for char in reason.replace('"', "'"))
-    return " ".join(printable.split())[:200].strip()
+def drain(node: Node, kind: Kind, text: str) -> None:
+    """Another's reason is kept, so that their drain stays theirs."""
+    status = node.status()
+    marks = marks_of(status)
+    if not is_drained(status) or marks.needs(kind, text):
+        node.drain(str(marks.plus(kind, text)))
+
+
+def give_back(node: Node, kind: Kind, *, lost: str | None, retire: bool, is_local: bool) -> None:
+    """`lost` is what others had written, if the drain was ours when Slurm overwrote its reason."""
+    marks = marks_of(node.status())
+    if lost is not None and _SLURMS_OWN.match(marks.other):
+        left = read_marks(lost)
+    elif getattr(marks, kind):
+        left = marks.less(kind)
+    else:
+        return
+    if is_local and not _health_acts():  # Nothing else would ever lift its mark.
+        left = left._replace(health="")
+    if retire and not (left.other or left.module):
+        left = Marks(other=RETIRED)
+    if any(left):
+        node.drain(str(left))
+    else:
+        node.resume()
+
+
+def _reason(status: Status) -> str:
+    """From 23.11, a mark can outlast RESUME, and is still there when Slurm sets the node DOWN."""
+    if "DRAIN" in status.flags or not status.reason or read_marks(status.reason).other:
+        return status.reason
+    _mark, *remarks = status.reason.split(" : ")
+    return remarks[-1] if remarks else "Node unexpectedly rebooted"
+
+
+def _health_acts() -> bool:
+    return os.path.exists(health.PATH) and health.load().slurm
+
+
+def _reboot(status: Status) -> list[str]:
+    is_due = any(flag.startswith("REBOOT") for flag in status.flags)
+    return ["the reboot that was asked of Slurm"] * is_due

@@ -5,13 +5,15 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from .._core.commands import attempt
 from .._core.errors import GpuError
 from .._hardware import sysfs
+from .control import ON_A_NODE, Node, find_node
 from .pools import ON_DEMAND
 
-_UNFINISHED = "pending,running,suspended,stopped,configuring,completing"
+_UNFINISHED = f"pending,{ON_A_NODE}"
 
 
 def gpus_differ(old_gres_conf: str, new_gres_conf: str) -> bool:
@@ -24,10 +26,17 @@ def gpus_differ(old_gres_conf: str, new_gres_conf: str) -> bool:
 
 def check_no_jobs_here(name: str) -> None:
     # The processes answer when the controller does not; only squeue knows of an idle allocation.
-    if jobs := sorted({*_local_jobs(), *(_squeue(f"--nodelist={name}") or [])}):
+    listed = _squeue(f"--nodelist={name}")
+    if jobs := sorted({*local_jobs(), *(listed or [])}):
         raise GpuError(
             f"The GPUs of {name} differ from its gres.conf, and changing that would abort its "
             f"jobs ({', '.join(jobs)}). {_drain_first(f'NodeName={name}')}"
+        )
+    # In a first build there is no controller to ask, and no slurmd that could have taken a job.
+    if listed is None and not attempt("systemctl", "is-active", "slurmd").rc:
+        raise GpuError(
+            f"The GPUs of {name} differ from its gres.conf, and slurmctld does not say whether it "
+            "has jobs. Run again when squeue answers there, or stop slurmd if you know it has none."
         )
 
 
@@ -51,7 +60,13 @@ def check_no_jobs_on_removed(nodes: Sequence[str], partitions: Sequence[str]) ->
 
 
 def check_no_jobs_on_reshaped(nodes: Sequence[str]) -> None:
-    if nodes and (jobs := _squeue(f"--nodelist={','.join(nodes)}")):
+    jobs = _squeue(f"--nodelist={','.join(nodes)}") if nodes else []
+    if jobs is None:
+        raise GpuError(
+            "slurmctld does not say whether the nodes on demand have jobs. Keep their processors, "
+            "memory and GPUs as they were until slurmctld answers again."
+        )
+    if jobs:
         raise GpuError(
             f"Changing the processors, memory or GPUs of nodes on demand would abort jobs "
             f"({', '.join(jobs)}). Let them end, or add a partition for the new kind of machine."
@@ -64,12 +79,19 @@ def _drain_first(what: str) -> str:
 
 
 def _squeue(selection: str) -> list[str] | None:
-    argv = ("squeue", "--all", "--noheader", "--format=%A", f"--states={_UNFINISHED}", selection)
-    result = attempt(*argv, timeout=60)
-    return None if result.rc else result.stdout.split()
+    """None, if it gives no answer."""
+    node = Node("")
+    with suppress(GpuError):  # Only the name could not be found, which `selection` has.
+        node = find_node() or node
+    options = ("--all", "--noheader", "--format=%A", f"--states={_UNFINISHED}", selection)
+    try:
+        return node._replace(patience=60).ask("squeue", *options).split()
+    except GpuError:
+        return None
 
 
-def _local_jobs() -> list[str]:
+def local_jobs() -> list[str]:
+    """Those with a step on this host, which takes no controller to tell."""
     titles = (sysfs.read_bytes(path) or b"" for path in glob.glob("/proc/[0-9]*/cmdline"))
     steps = (re.match(rb"slurmstepd: \[([0-9]+)\.", title) for title in titles)
     return [step[1].decode() for step in steps if step]

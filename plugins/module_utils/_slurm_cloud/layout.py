@@ -91,8 +91,8 @@ def join_program(folder: str) -> Program:
         modules={
             "_core": "commands converge errors files installer packages plan platform settings",
             "_hardware": "classify count facts kfd models names pci scan sysfs watchdog",
-            "_slurm": "accounting cluster database gres host jobs node ownership planner pools "
-            "syntax",
+            "_slurm": "accounting cluster control database gres host jobs node ownership planner "
+            "pools syntax",
             "_slurm_cloud": "join",
             "_storage": "exports mounts planner server shares system",
         },

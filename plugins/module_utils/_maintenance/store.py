@@ -1,0 +1,76 @@
+"""The record on the host's disk, and the lock under which it and the host are changed."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from .._core.errors import GpuError
+from .._core.files import ManagedFile, read_file, write_file
+from .._core.footprint import RECORD
+from .record import LEASE, Record
+
+# The kernel lets go of it as its process ends, so there is never a lock to remove.
+_LOCK = "/run/gpufleet-maintenance.lock"
+
+
+class LockedError(GpuError):
+    def __init__(self) -> None:
+        super().__init__("Another run is changing this host. Run again once it has ended.")
+
+
+def load() -> Record | None:
+    text = read_file(RECORD)
+    try:
+        return None if text is None else Record.parse(json.loads(text))
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise GpuError(
+            f"Cannot use {RECORD}: {error}. Use the release that wrote it. If it is damaged, "
+            "remove it, and the next run checks the node afresh."
+        ) from error
+
+
+def save(record: Record | None) -> None:
+    if record is None:
+        with suppress(FileNotFoundError):
+            os.unlink(RECORD)
+        with suppress(OSError):  # Something else lies there.
+            os.rmdir(os.path.dirname(RECORD))
+        return
+    now = int(time.time())
+    stamped = replace(record, since=record.since or now, last_step=now)
+    write_file(ManagedFile(RECORD, json.dumps(stamped.as_dict(), indent=2) + "\n"))
+
+
+def lease_left(record: Record) -> int:
+    """A reboot may take longer than the lease, which therefore starts again at boot."""
+    idle = min(time.time() - record.last_step, time.clock_gettime(time.CLOCK_BOOTTIME))
+    return max(round(LEASE - idle), 0)
+
+
+@contextmanager
+def locked(patience: float = 5) -> Iterator[None]:
+    """The patience outlasts another run's look at the lock, but not its change."""
+    with open(os.open(_LOCK, os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
+        deadline = time.monotonic() + patience
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() >= deadline:
+                raise LockedError
+            time.sleep(0.1)
+        yield
+
+
+def is_locked() -> bool:
+    if not os.access(_LOCK, os.W_OK):  # No run has been here since boot, or we are not root.
+        return False
+    with suppress(LockedError), locked(patience=0):
+        return False
+    return True
