@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from .._core.errors import GpuError
-from .._hardware.count import Device, counted_gpus
+from .._hardware.count import Device
 from .._hardware.scan import scan
 from .._hardware.watchdog import HungReadError, watched
+from . import cards
 from .gpu import Examination, examine
 from .verdict import REMEDIES, Fault, Verdict, fault_of
 
@@ -50,7 +51,8 @@ def _check(
     devices: Sequence[Device] | None,
     hangs: Mapping[str | None, str],
 ) -> Verdict:
-    gpus = _detect(sysroot) if devices is None else _counted(devices, "amd")
+    recorded = cards.recorded_vendor()
+    gpus = detect(sysroot, recorded) if devices is None else cards.counted(devices, "amd", recorded)
     amd = [gpu for gpu in gpus if gpu["vendor"] == "amd"]
     folder = os.path.join(sysroot, _DEVICES)
     if amd and not os.path.isdir(folder):
@@ -71,17 +73,12 @@ def _check(
     return Verdict(len(gpus), faults, [], errors)
 
 
-def _detect(sysroot: str) -> list[Device]:
+def detect(sysroot: str, recorded: str) -> list[Device]:
+    """The GPUs that count. A wedged one can make this hang."""
     hardware = scan(sysroot)
     if hardware.source is None and hardware.warnings:
         raise GpuError(" ".join(hardware.warnings))
-    return _counted([vars(gpu) for gpu in hardware.devices], hardware.vendor)
-
-
-def _counted(devices: Sequence[Device], vendor: str) -> list[Device]:
-    """AMD's cards, whatever else the host holds. Without any, the GPUs of the node's vendor."""
-    has_cards = any(gpu["vendor"] == "amd" and not gpu["integrated"] for gpu in devices)
-    return counted_gpus({"vendor": "amd" if has_cards else vendor, "devices": devices})
+    return cards.counted([vars(gpu) for gpu in hardware.devices], hardware.vendor, recorded)
 
 
 def _missing(gpus: Sequence[Device], expected: int) -> Fault:

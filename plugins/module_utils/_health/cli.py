@@ -21,11 +21,13 @@ _EXIT_CODES = {True: 0, False: 1, None: 2}
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(argv)
+    if options.before_slurmd:
+        return _before_slurmd(options)
     # slurmd passes no arguments, and heeds no exit code. A job has this variable too.
     run_by_slurmd = "SLURMD_NODENAME" in os.environ and "SLURM_JOB_ID" not in os.environ
     try:
         chosen = _choose(options)
-        verdict = check(chosen.sysroot, chosen.expected_gpus, chosen.ignore)
+        verdict = _check(chosen)
     except Exception as error:  # Python would exit with 1, which says that a GPU is sick.
         verdict = Verdict(
             None, [], [], [str(error) if isinstance(error, GpuError) else repr(error)]
@@ -39,6 +41,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     with suppress(OSError):  # The reader has gone, and the exit code still tells.
         print(json.dumps(verdict.as_dict()) if options.json else _text(verdict), flush=True)
     return _EXIT_CODES[verdict.healthy]
+
+
+def _check(chosen: settings.Settings) -> Verdict:
+    return check(chosen.sysroot, chosen.expected_gpus, chosen.ignore)
+
+
+def _before_slurmd(options: argparse.Namespace) -> int:
+    from .boot import admit  # Imported late, to spare every other run.
+
+    try:
+        line, code = admit(lambda: _check(_choose(options))), 0
+    except (GpuError, OSError) as error:
+        line, code = f"slurmd is held back, and systemd will try again. {error}", 1
+    print(f"{PROGRAM}: {line}", file=sys.stderr, flush=True)
+    return code
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -56,6 +73,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--act", action="store_true", help="also tell the exporter, and drain or resume in Slurm"
     )
+    parser.add_argument("--before-slurmd", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args(argv)
 
 

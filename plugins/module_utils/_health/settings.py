@@ -27,7 +27,8 @@ class Settings(NamedTuple):
         return json.dumps({**header, **self._asdict()}, indent=2) + "\n"
 
 
-def load(path: str = PATH) -> Settings:
+def load(path: str | None = None) -> Settings:
+    path = path or PATH
     try:
         with open(path, encoding="utf-8") as file:
             saved = json.load(file)

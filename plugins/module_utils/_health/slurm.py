@@ -2,31 +2,51 @@
 
 from __future__ import annotations
 
-from .._slurm.control import Node
+from .._slurm.control import Node, Status
 from .verdict import Verdict
 
 PREFIX = "gpu-health:"
 
+# A resume would call off a reboot that someone has asked Slurm for. And a node that is resumed
+# before slurmd has told of a reboot is then set DOWN for it.
+_TOO_EARLY = ("REBOOT", "NOT_RESPONDING")
+
 
 def has_drained(node: Node) -> bool:
-    return node.status().reason.startswith(PREFIX)
+    return _is_ours(node.status())
 
 
 def follow(node: Node, verdict: Verdict) -> str | None:
     """Returns what was done, if anything."""
-    if verdict.healthy is None:
+    if verdict.healthy is False:
+        return take_out(node, verdict)
+    if not (verdict.healthy and verdict.gpus):
         return None
     status = node.status()
-    if status.reason and not status.reason.startswith(PREFIX):
+    is_early = any(flag.startswith(_TOO_EARLY) for flag in status.flags)
+    if is_early or not _is_ours(status):
         return None
-    if verdict.healthy:
-        # Resuming would call off a reboot that someone has asked Slurm for.
-        if not status.reason or any(flag.startswith("REBOOT") for flag in status.flags):
-            return None
-        node.resume()
-        return f"Resumed the Slurm node {node.name}."
-    reason = f"{PREFIX} {verdict.summary}"
-    if status.reason.partition(" : ")[0] == reason and "DRAIN" in status.flags:
+    node.resume()
+    return f"Resumed the Slurm node {node.name}."
+
+
+def take_out(node: Node, verdict: Verdict) -> str | None:
+    status, reason = node.status(), f"{PREFIX} {verdict.summary}"
+    if (present := _reason(status)) and not present.startswith(PREFIX):
+        return None
+    if present.partition(" : ")[0] == reason and "DRAIN" in status.flags:
         return None  # Slurm appends its own remarks after a colon.
     node.drain(reason)
     return f"Drained the Slurm node {node.name}."
+
+
+def _is_ours(status: Status) -> bool:
+    """A reason that has outlasted its resume is still there when a crash sets the node DOWN."""
+    return "DRAIN" in status.flags and status.reason.startswith(PREFIX)
+
+
+def _reason(status: Status) -> str:
+    """Why someone keeps the node out. A resume can leave a reason behind, which keeps nothing."""
+    out = status.flags & {"DRAIN", "DOWN", "FAIL"}
+    ends_by_itself = out == {"DOWN"} and status.reason == "Not responding"
+    return status.reason if out and not ends_by_itself else ""

@@ -14,10 +14,10 @@ from .._core.files import ManagedFile, write_file
 from .._core.plan import Plan
 from .._core.program import remove_paths
 from .._exporter.health import FILE as VERDICT
-from .._health import settings
+from .._health import boot, settings
 from .._health.slurm import has_drained
 from .._slurm.control import find_node
-from .layout import JOB, PROGRAM, TIMER
+from .layout import DROP_IN, JOB, PROGRAM, TIMER
 from .planner import plan_setup
 
 
@@ -29,10 +29,14 @@ def apply_health(options: Mapping[str, Any], sysroot: str, plan: Plan) -> Plan:
         attempt("systemctl", verb, TIMER, JOB)
     if steps.get("resume") and (node := find_node()) and has_drained(node):
         node.resume()
-    remove_paths(steps.get("remove", ()))
+    if DROP_IN in steps.get("remove", ()):
+        _remove_drop_in()
+    remove_paths(path for path in steps.get("remove", ()) if path != DROP_IN)
     if steps.get("library"):
         PROGRAM.install_library()
     for file in steps.get("write", ()):
+        if file["path"] == DROP_IN and systemd_runs():
+            boot.let_pass()  # Jobs may be running, and the timer has this boot in hand.
         write_file(ManagedFile(**file))
     if systemd_runs():
         run("systemctl", "daemon-reload")
@@ -50,6 +54,15 @@ def apply_health(options: Mapping[str, Any], sysroot: str, plan: Plan) -> Plan:
             "Put that right, or set gpu_health_slurm to false."
         )
     return after
+
+
+def _remove_drop_in() -> None:
+    """Before the program goes: without it, the drop-in would keep slurmd from starting."""
+    os.unlink(DROP_IN)
+    with suppress(OSError):  # Another drop-in lies there.
+        os.rmdir(os.path.dirname(DROP_IN))
+    if systemd_runs():
+        run("systemctl", "daemon-reload")
 
 
 def _start() -> None:

@@ -15,13 +15,14 @@ PROGRAM = Program(
         "_core": "commands errors files settings",
         "_exporter": "card gpu_metrics health link metrics sensors",
         "_hardware": "classify count kfd models names pci scan sysfs watchdog",
-        "_health": "act check cli gpu settings slurm verdict",
+        "_health": "act boot cards check cli gpu settings slurm verdict",
         "_slurm": "control",
     },
 )
 
 TIMER, JOB = "gpu-health.timer", "gpu-health.service"
 TIMER_LINK = f"{UNITS}/timers.target.wants/{TIMER}"
+DROP_IN = f"{UNITS}/slurmd.service.d/gpu-health.conf"
 
 _TIMER = """\
 # Managed by Ansible: gpufleet.node.gpu_health
@@ -63,6 +64,15 @@ ProtectKernelModules=yes
 ProtectKernelTunables=yes
 """
 
+_DROP_IN = f"""\
+# Managed by Ansible: gpufleet.node.gpu_health
+[Service]
+# After a boot, this fails for as long as the node is sick and cannot be drained.
+ExecStartPre={PROGRAM.path} --before-slurmd
+Restart=on-failure
+RestartSec=30
+"""
+
 _SECONDS_FOR_THE_DRIVER = 60  # to load after a boot
 
 
@@ -73,4 +83,5 @@ def files(chosen: settings.Settings) -> list[ManagedFile]:
         ManagedFile(f"{UNITS}/{JOB}", _JOB),
         ManagedFile(f"{UNITS}/{TIMER}", timer),
         ManagedFile(settings.PATH, chosen.as_text()),
+        *([ManagedFile(DROP_IN, _DROP_IN)] if chosen.slurm else []),
     ]

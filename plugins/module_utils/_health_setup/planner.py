@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from .._core.commands import attempt, has, systemd_runs
 from .._core.errors import GpuError
-from .._core.files import has_drifted
+from .._core.files import ManagedFile, has_drifted
 from .._core.plan import Change, Finding, Plan
 from .._core.program import PYTHON, read_interpreter
-from .._core.settings import is_unset, switch
+from .._core.settings import duration, is_unset, switch
 from .._exporter.health import FILE as VERDICT
-from .._health import settings
-from .._health.check import check
+from .._hardware.count import counted_gpus
+from .._hardware.watchdog import watched
+from .._health import cards, settings
+from .._health.check import check, detect
 from .._health.settings import Settings
 from .._health.slurm import has_drained
 from .._slurm.control import find_node
 from . import layout
 from .layout import PROGRAM, TIMER
 
-_REPORTED_BY_THE_FLEET = ("missing", "no_driver")
 _INTERVALS = range(10, 3601)
-_SECONDS = {None: 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 def plan_health(
@@ -35,19 +35,28 @@ def plan_health(
     plan.steps["settings"] = dict(options)
     if plan.refusals:
         return plan
-    chosen = _parse(options, sysroot, plan)
+    chosen = _parse(options, sysroot, plan, _wish(options))
     verdict = check(sysroot, chosen.expected_gpus, chosen.ignore, devices)
     messages = [fault.message for fault in verdict.findings]
     plan.state = {"healthy": verdict.healthy, "faults": messages or verdict.errors}
     if _wish(options) != "off":
+        reported = _reported_by_the_fleet(options, devices)
         plan.findings += [
-            Finding("health", "drift", fault.message)
+            Finding("gpu_count" if fault.kind == "missing" else "health", "drift", fault.message)
             for fault in verdict.findings
-            if fault.kind not in _REPORTED_BY_THE_FLEET
+            if fault.kind not in reported
         ]
         for error in verdict.errors:
             plan.notice(f"The GPUs' health is not known in full. {error}")
     return plan
+
+
+def _reported_by_the_fleet(
+    options: Mapping[str, Any], devices: Sequence[Mapping[str, Any]]
+) -> list[str]:
+    """It knows neither the count nor the cards that the host has kept."""
+    is_short = len(counted_gpus({"vendor": "amd", "devices": devices})) < (_given(options) or 0)
+    return ["no_driver", *["missing"] * is_short]
 
 
 def plan_setup(options: Mapping[str, Any], sysroot: str) -> Plan:
@@ -55,12 +64,16 @@ def plan_setup(options: Mapping[str, Any], sysroot: str) -> Plan:
     plan, wish = Plan(), "unset"
     with plan.refusing():
         wish = _wish(options)
-    chosen = _parse(options, sysroot, plan)
+    chosen = _parse(options, sysroot, plan, wish)
     if wish == "on":
         with plan.refusing():
-            _plan_install(plan, chosen)
+            # After a refusal, the count may be what was refused.
+            forget = not plan.refusals and _given(options) == 0
+            _plan_install(plan, chosen, _cards_file(chosen.sysroot, forget=forget))
     elif wish == "off":
-        _plan_removal(plan)
+        files = [file.path for file in layout.files(Settings())]
+        folders = [os.path.dirname(VERDICT), os.path.dirname(cards.PATH), PROGRAM.library]
+        _plan_removal(plan, [layout.TIMER_LINK, *files, *folders])
     if wish == "off" or (wish == "on" and not chosen.slurm):
         with plan.refusing():
             _plan_resume(plan)
@@ -71,12 +84,12 @@ def _wish(options: Mapping[str, Any]) -> str:
     return switch(options.get("enabled"), "gpu_health_enabled")
 
 
-def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan) -> Settings:
+def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan, wish: str) -> Settings:
     """What is wrong becomes a refusal in `plan`."""
     chosen = Settings(os.path.abspath(sysroot))
     with plan.refusing():
-        count = settings.parse_count(options.get("expected_gpus"), "gpu_expected_gpus")
-        chosen = chosen._replace(expected_gpus=count)
+        count = _given(options)
+        chosen = chosen._replace(expected_gpus=_kept_count(wish) if count is None else count)
     with plan.refusing():
         ignore = settings.parse_ignore(options.get("ignore"), "gpu_health_ignore")
         chosen = chosen._replace(ignore=ignore)
@@ -89,9 +102,36 @@ def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan) -> Settings:
     return chosen
 
 
+def _given(options: Mapping[str, Any]) -> int | None:
+    count = options.get("expected_gpus")
+    return None if is_unset(count) else settings.parse_count(count, "gpu_expected_gpus")
+
+
+def _kept_count(wish: str) -> int:
+    """A run that lacks the variable must not make the check resume a node with a GPU missing."""
+    try:
+        return settings.load().expected_gpus
+    except GpuError as error:
+        if wish != "on":
+            return 0
+        raise GpuError(
+            f"{settings.PATH} cannot be read, so the count of GPUs in it cannot be kept. "
+            "Set gpu_expected_gpus, to 0 for no count."
+        ) from error
+
+
+def _cards_file(sysroot: str, *, forget: bool) -> ManagedFile:
+    """By the program's own detection, which does not know amd_gpu_models."""
+    vendor = cards.recorded_vendor()
+    recorded = "" if forget else vendor
+    if recorded != "amd":
+        with suppress(GpuError):  # The verdict tells of it.
+            vendor = cards.vendor_of(watched(lambda: detect(sysroot, recorded))) or recorded
+    return ManagedFile(cards.PATH, f"{vendor}\n")
+
+
 def _interval(value: object) -> int:
-    given = re.fullmatch(r"([0-9]{1,6}) *(s|m|min|h)?", str(value).strip().lower())
-    if given and (seconds := int(given[1]) * _SECONDS[given[2]]) in _INTERVALS:
+    if (seconds := duration(value, "gpu_health_interval")) in _INTERVALS:
         return seconds
     raise GpuError(
         f"gpu_health_interval is {value!r}. Give from {_INTERVALS[0]} to {_INTERVALS[-1]} "
@@ -99,7 +139,7 @@ def _interval(value: object) -> int:
     )
 
 
-def _plan_install(plan: Plan, chosen: Settings) -> None:
+def _plan_install(plan: Plan, chosen: Settings, cards_file: ManagedFile) -> None:
     cache_tag = read_interpreter().cache_tag
     if not (has("systemctl") and cache_tag):
         raise GpuError(
@@ -109,8 +149,11 @@ def _plan_install(plan: Plan, chosen: Settings) -> None:
     if PROGRAM.library_drift(cache_tag):
         plan.steps["library"] = True
         plan.changes.append(Change("write", PROGRAM.library))
-    plan.steps["write"] = [file._asdict() for file in layout.files(chosen) if has_drifted(file)]
+    files = [cards_file, *layout.files(chosen)]
+    plan.steps["write"] = [file._asdict() for file in files if has_drifted(file)]
     plan.changes += [Change("write", file["path"]) for file in plan.steps["write"]]
+    if not chosen.slurm:
+        _plan_removal(plan, [layout.DROP_IN])
     plan.steps["start"] = True
     if not os.path.exists(layout.TIMER_LINK):
         plan.changes.append(Change("enable", TIMER))
@@ -120,9 +163,7 @@ def _plan_install(plan: Plan, chosen: Settings) -> None:
         plan.changes.append(Change("start", TIMER))
 
 
-def _plan_removal(plan: Plan) -> None:
-    paths = [layout.TIMER_LINK, os.path.dirname(VERDICT), PROGRAM.library]
-    paths += [file.path for file in layout.files(Settings())]
+def _plan_removal(plan: Plan, paths: Sequence[str]) -> None:
     plan.steps["remove"] = [path for path in paths if os.path.lexists(path)]
     plan.changes += [Change("remove", path) for path in plan.steps["remove"]]
 

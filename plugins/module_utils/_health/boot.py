@@ -1,0 +1,72 @@
+"""Stand before slurmd's first start after a boot, so that no job reaches a sick GPU."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from time import monotonic, sleep
+
+from .._core.commands import attempt
+from .._core.errors import GpuError
+from .._core.files import ManagedFile, write_file
+from .._slurm.control import Node, _option, find_node
+from .slurm import take_out
+from .verdict import Verdict
+
+# Later starts pass unchecked: holding slurmd back would then cost the running jobs their node.
+PASSED = "/run/gpu-health/slurmd-may-start"
+
+_DRIVER_SECONDS = 30  # With Slurm's calls, that fits in the 90 that systemd gives by default.
+_WHILE_IT_LOADS = ("no_driver", "no_compute")
+
+
+def admit(examine: Callable[[], Verdict]) -> str:
+    """Returns a line for the log, or raises if slurmd must not start. Resuming is the timer's."""
+    if os.path.exists(PASSED):
+        return "The GPUs have been checked since the boot."
+    deadline = monotonic() + _DRIVER_SECONDS
+    while not (verdict := examine()).healthy and _may_be_loading(verdict):
+        if monotonic() >= deadline:
+            break
+        sleep(1)
+    line = f"{verdict.word}: {verdict.summary}."
+    if not verdict.healthy:
+        try:
+            _keep_jobs_off(verdict)
+        except GpuError as error:
+            raise GpuError(f"{line} {error}") from error
+        line += " The Slurm node is drained."
+    let_pass()
+    return line
+
+
+def let_pass() -> None:
+    write_file(ManagedFile(PASSED, ""))
+
+
+def _may_be_loading(verdict: Verdict) -> bool:
+    return all(fault.kind in _WHILE_IT_LOADS for fault in verdict.findings)
+
+
+def _keep_jobs_off(verdict: Verdict) -> None:
+    if not (node := _starting_node()):
+        raise GpuError("Cannot find Slurm's commands, to drain the node.")
+    take_out(node, verdict)
+    flags = node.status().flags
+    # As slurmd registers, Slurm can lift DOWN, and after a reboot of its own even a drain.
+    if flags.isdisjoint({"DRAIN", "FAIL"}) or "REBOOT_ISSUED" in flags:
+        raise GpuError(f"Slurm could put {node.name} back in service as slurmd registers.")
+    if jobs := node.jobs():
+        raise GpuError(f"Slurm has already given {node.name} to {', '.join(jobs)}.")
+
+
+def _starting_node() -> Node | None:
+    """No slurmd runs yet. This process has its environment, and its unit has its command."""
+    shown = attempt("systemctl", "show", "--property=ExecStart", "--value", "slurmd").stdout
+    if unit := re.search(r"path=(\S+) ; argv\[\]=(.*?) ;", shown):
+        folder, command = os.path.dirname(os.path.realpath(unit[1])), os.path.expandvars(unit[2])
+        path = f"{folder}:{os.path.dirname(folder)}/bin:{os.environ.get('PATH', os.defpath)}"
+        given = {"SLURMD_NODENAME": _option(command, "N"), "SLURM_CONF": _option(command, "f")}
+        os.environ.update({name: value for name, value in given.items() if value}, PATH=path)
+    return find_node()
