@@ -87,7 +87,8 @@ options:
     type: bool
     default: false
   allow_busy_gpu:
-    description: Replace packages, or plan a reboot, while a process has C(/dev/kfd) open.
+    description: Replace packages, or plan a reboot, while a process has C(/dev/kfd) open or the
+      scheduler has work there.
     type: bool
     default: false
   allow_other_sources:
@@ -100,12 +101,13 @@ options:
     type: int
     default: 3
   timeout:
-    description: Seconds for which a mirror may stay silent.
-    type: int
+    description: How long a mirror may stay silent, in seconds or as a time such as V(2m).
+    type: raw
     default: 30
   lock_timeout:
-    description: Seconds to wait for another package manager.
-    type: int
+    description: How long to wait for another package manager, in seconds or as a time such as
+      V(2h).
+    type: raw
     default: 300
   devices:
     description: C(ansible_facts.gpu.devices). Unset, the module detects the GPUs.

@@ -12,6 +12,7 @@ from .._core.converge import accepted, verified
 from .._core.errors import GpuError
 from .._core.files import ManagedFile, write_file
 from .._core.plan import Plan
+from .._maintenance import guard
 from . import cdi_setup, udev
 from .planner import plan_access
 
@@ -26,6 +27,7 @@ def plan_with_index(options: Mapping[str, Any]) -> Plan:
 
 
 def apply_access(options: Mapping[str, Any], plan: Plan) -> Plan:
+    guard.refuse_if_busy(plan.impact)
     steps = plan.steps
     if "uninstall" in steps:  # while the plugin can still reach its GPUs
         installer.remove(steps["uninstall"])

@@ -16,6 +16,7 @@ from .._core.packages import missing_packages, relation_names
 from .._core.plan import Change, Plan
 from .._core.platform import supported_platform
 from .._core.settings import is_unset, switch
+from .._maintenance import guard
 from . import cdi_setup, plugin, udev
 
 _RULES_MODES = ("0544", "0644")  # the default first
@@ -50,6 +51,7 @@ def plan_access(options: Mapping[str, Any]) -> Plan:
             cdi_setup.keep(plan, os.path.normpath(options.get("sysroot") or "/"))
         elif cdi == "off":
             cdi_setup.drop(plan)
+    guard.note_if_busy(plan)
     return plan
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from .._core.commands import attempt
 from .._core.converge import converge, verified
-from .._core.errors import GpuError
 from .._core.plan import Plan
 from .._exporter_setup import units as exporter
 from .._hardware.facts import detect
+from .._maintenance import guard
 from . import driver, unit
 from .planner import plan_partition
 from .settings import parse_settings
@@ -38,12 +38,10 @@ def _refresh_listings() -> None:
 
 
 def _apply(options: Mapping[str, Any], plan: Plan) -> Plan:
-    for finding in plan.findings:
-        if finding.kind == "busy":
-            raise GpuError(finding.message)
     # The modes first: a pair that fails must not be tried again at every boot.
     if addresses := plan.steps.get("switch"):
         gpus = driver.await_gpus(addresses, options["sysroot"])
+        guard.refuse_if_busy(plan.impact)
         try:
             driver.set_modes(gpus, parse_settings(options, plan), options["sysroot"])
         finally:

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.busy import in_use, kfd_holders
 from .._core.plan import Change, Finding, Plan
 from .._hardware.count import Device
+from .._maintenance import guard
 from . import unit
 from .gpus import Gpu, grouped, read_gpus, select
 from .moves import Move, moves, objections
@@ -76,9 +76,7 @@ def _plan_modes(plan: Plan, ready: list[Gpu], others: list[Gpu], settings: Setti
     if found:
         plan.steps["switch"] = [gpu.address for gpu in ready]
         plan.steps["details"] = [_in_words(move) for move in found]
-        if holders := kfd_holders():
-            remedy = "Drain the host, or run site.yml with gpu_drain."
-            plan.findings.append(Finding("busy", "notice", f"{in_use(holders)} {remedy}"))
+        guard.note_if_busy(plan)
 
 
 def _setting(mode: str | None, count: int) -> Change:

@@ -11,7 +11,7 @@ from glob import glob
 from pathlib import Path
 
 from .._core.commands import Result, attempt, run
-from .._core.errors import GpuError
+from .._core.errors import GpuError, full_disk
 from .._core.files import write_file
 from .._core.packages import Package, installed_packages, relation_names, size_in_bytes
 from . import debs, downloads, files
@@ -85,7 +85,12 @@ class Apt:
     def _apt(self, program: str, *words: str, bounded: bool = False) -> Result:
         limit = self.settings.timeout * 10 if bounded else None  # a server can drip for ever
         argv = (program, "-c", f"{self.stage}/apt.conf", "-q", *words)
-        return attempt(*argv, timeout=limit, env=_NO_RESTARTS)
+        result = attempt(*argv, timeout=limit, env=_NO_RESTARTS)
+        # apt checks signatures in /tmp, and calls them invalid if that is full.
+        folders = (self.stage, downloads.FOLDER, "/tmp")
+        if result.rc and "--reinstall" not in words and (error := full_disk(result.tail, *folders)):
+            raise error  # In an install, dpkg names the file.
+        return result
 
     def wait_for_lock(self) -> None:
         for name in ("lock-frontend", "lock"):
@@ -269,7 +274,7 @@ class Apt:
             words = ("-q", *only_ours, f"-oAcquire::Retries={self.settings.retries}", "update")
             result = attempt("apt-get", *words, "--error-on=any", timeout=limit)
             if result.rc:
-                raise GpuError(
+                raise full_disk(result.tail, "/var/lib/apt/lists", "/tmp") or GpuError(
                     f"ROCm is installed, but apt cannot read its sources:\n{result.tail}"
                 )
 

@@ -10,8 +10,9 @@ from typing import Any
 from .._core import installer
 from .._core.commands import attempt
 from .._core.converge import accepted
-from .._core.errors import GpuError
+from .._core.errors import GpuError, RefusedError
 from .._core.plan import Plan
+from .._maintenance.guard import UnclearedError
 from . import downloads, driver, links, transaction
 from .driver import Gpus
 from .integrity import check_tools_start
@@ -37,6 +38,7 @@ def converge(
         if plan.steps["downloads"] and _install_tools(plan, check_mode):
             outcome = transaction.download(target, check_mode=check_mode)
         return bool(outcome.download_size), outcome, plan
+    driver.refuse_if_busy(target, plan.impact)
     if pending:
         outcome = _change(plan, target, sysroot, check_mode)
     if plan.steps["refresh_key"] and not (plan.steps["moves"] or check_mode or os.geteuid()):
@@ -51,8 +53,6 @@ def converge(
                 f"ROCm is not as asked after the change. Still to do: {'; '.join(left)}. "
                 "Look for a package hold, a pin or another tool that works against this role."
             )
-    if REBOOT in plan.changes:
-        driver.refuse_if_busy(target)
     for notice in outcome.notices:
         plan.notice(notice)
     return changed, outcome, plan
@@ -67,21 +67,28 @@ def _install_tools(plan: Plan, check_mode: bool) -> bool:
     return not (check_mode and "ca-certificates" in tools)
 
 
-def _refuse_switch_if_busy(target: Target) -> None:
-    if links.switches(target):
+def _guard_switch(target: Target) -> None:
+    """Again, as a download can take an hour. It is no refusal now, as packages have changed."""
+    try:
         driver.refuse_if_busy(target)
+    except UnclearedError:
+        raise
+    except RefusedError as error:
+        raise GpuError(
+            f"The packages are in place, and the release is not active. {error}"
+        ) from None
 
 
 def _change(plan: Plan, target: Target, sysroot: str, check_mode: bool) -> Outcome:
     if target.settings.state == "unmanaged":
         return transaction.hand_back(target, check_mode=check_mode)
-    _refuse_switch_if_busy(target)
     can_rehearse = _install_tools(plan, check_mode)
     lacked_module = driver.lacks_module(driver.running_kernel())
     outcome = Outcome(download_size=0 if can_rehearse else None)
     if plan.steps["moves"] and can_rehearse:
         outcome = transaction.move(target, check_mode=check_mode)
-        _refuse_switch_if_busy(target)  # again, as a download can take an hour
+        if links.switches(target):
+            _guard_switch(target)
     outcome.files += links.activate(target, check_mode=check_mode)
     if check_mode:
         return outcome

@@ -6,11 +6,11 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 from .._core.commands import run
 from .._core.platform import Platform
+from .._core.scratch import scratch_folder
 from .installed import COMPAT_PACKAGE
 
 # AMD's compiler asks for the C++ headers of GCC 5, 7 or 11, and works with those of any other.
@@ -49,7 +49,7 @@ def repack(name: str, folder: str) -> None:
         path for path in run("dpkg-query", "--listfiles", name).splitlines() if path[:1] == "/"
     ]
     parents = set(map(os.path.dirname, paths))  # /lib is a folder in a package, a link on the host
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with scratch_folder(folder) as scratch:
         root = f"{scratch}/root"
         os.makedirs(f"{root}/DEBIAN")
         for path in filter(os.path.lexists, paths):

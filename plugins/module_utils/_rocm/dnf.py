@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from glob import glob
@@ -15,10 +14,11 @@ from .._core.commands import attempt, run
 from .._core.errors import GpuError
 from .._core.files import write_file
 from .._core.packages import Package, installed_packages, relation_names
+from .._core.scratch import attempt_in, scratch_folder
 from . import downloads, files, versionlock
 from .downloads import unreachable
 from .installed import DRIVER, DRIVER_PACKAGES, is_amds
-from .keys import primaries
+from .keys import fingerprints
 from .manager import Changes, Request, take_lock
 from .repositories import Key
 from .target import Target
@@ -178,11 +178,11 @@ class Dnf:
 
     def _check_signatures(self, key: Key, packages: Sequence[Any]) -> None:
         """In an empty database: dnf would accept any key that the host has ever imported."""
-        with tempfile.TemporaryDirectory(dir=self.stage) as database:
+        with scratch_folder(self.stage) as database:
             rpmkeys = ("rpmkeys", "--dbpath", database)
             run(*rpmkeys, "--import", self.stage + files.key_path("dnf", key.name))
             for package in packages:
-                result = attempt(*rpmkeys, "--checksig", package.localPkg())
+                result = attempt_in(database, *rpmkeys, "--checksig", package.localPkg())
                 if result.rc or "signatures OK" not in result.stdout:
                     shutil.rmtree(downloads.FOLDER, ignore_errors=True)  # keep only what is sound
                     raise unreachable(str(package), f"It is not signed by {key.fingerprint}.")
@@ -239,8 +239,8 @@ class Dnf:
         """rpm keeps a copy of its own, and never updates it."""
         if os.path.exists(key_file) and Path(key_file).read_text() == old:
             return
-        for primary in primaries(old.encode()) if old else []:
-            short_id = primary.fingerprint[-8:].lower()
+        for fingerprint in fingerprints(old.encode()) if old else []:
+            short_id = fingerprint[-8:].lower()
             attempt("rpm", "--erase", "--allmatches", f"gpg-pubkey-{short_id}")
         if os.path.exists(key_file):
             run("rpmkeys", "--import", key_file)

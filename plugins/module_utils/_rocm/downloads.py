@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from .._core.errors import GpuError
+from .._core.errors import GpuError, full_disk
 
 # From the first download until the host is verified, so that a rerun starts where this one stopped.
 FOLDER = "/var/cache/gpufleet-rocm-downloads"
+STAGE = "/var/cache/gpufleet-rocm"  # a rehearsal's scratch folder
 _LONGEST_PAUSE = 60
 _T = TypeVar("_T")
 
@@ -26,6 +27,8 @@ class TransientError(GpuError):
 
 def unreachable(what: str, said: str) -> GpuError:
     """Explain a failed read from AMD's server or its mirror."""
+    if error := full_disk(said, FOLDER, STAGE):
+        return error
     kind: type[GpuError] = GpuError
     if "SHA1 is not" in said:
         remedy = (

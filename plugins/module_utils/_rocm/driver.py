@@ -8,17 +8,20 @@ from collections.abc import Mapping, Sequence
 from glob import glob
 from typing import Any
 
-from .._core.busy import in_use, kfd_holders
 from .._core.commands import attempt
 from .._core.errors import GpuError
 from .._core.files import read_file
 from .._core.packages import Package
+from .._core.plan import Impact
 from .._core.platform import Platform
 from .._hardware import sysfs
+from .._maintenance import guard
 from .target import Target
 from .version import Version, leading_version
 
 Gpus = Sequence[Mapping[str, Any]]
+
+BUSY_REMEDY = "Drain the host, run site.yml with gpu_drain, or set rocm_allow_busy_gpu."
 
 # Driver, and the first kernel on which its build is reported to fail.
 _KNOWN_BUILD_FAILURES = {
@@ -157,13 +160,5 @@ def wants_firmware(target: Target) -> bool:
     return not target.driver and target.settings.firmware and lacks_firmware()
 
 
-def busy(target: Target) -> str | None:
-    """Why the GPU must not be disturbed, if it must not."""
-    holders = [] if target.settings.allow_busy_gpu else kfd_holders()
-    remedy = "Drain the host, run site.yml with gpu_drain, or set rocm_allow_busy_gpu."
-    return f"{in_use(holders)} {remedy}" if holders else None
-
-
-def refuse_if_busy(target: Target) -> None:
-    if reason := busy(target):
-        raise GpuError(reason)
+def refuse_if_busy(target: Target, impact: Impact = Impact.GPU) -> None:
+    guard.refuse_if_busy(impact, allowed=target.settings.allow_busy_gpu, remedy=BUSY_REMEDY)

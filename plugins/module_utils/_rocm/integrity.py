@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 
-from .._core.commands import attempt
+from .._core.commands import TIMED_OUT, Result, attempt
 from .._core.errors import GpuError
 from .._core.packages import Package, installed_packages
 from .installed import DRIVER_PACKAGES, is_rocms
@@ -19,6 +20,15 @@ _HARMLESS = re.compile(r"/usr/share/(doc|man|info|locale)/|.*\.pyc$")
 _TOOLS = {"rocminfo": (), "rocm-smi": ("--help",), "amd-smi": ("version",)}
 _CANNOT_START = re.compile(r"^(ModuleNotFoundError|ImportError|OSError: .*shared object)", re.M)
 _START_SECONDS = 60
+# A wrapper script reports these as 128 and the number. Other high codes are the tools' own.
+_CRASHES = (
+    signal.SIGILL,
+    signal.SIGABRT,
+    signal.SIGBUS,
+    signal.SIGFPE,
+    signal.SIGKILL,
+    signal.SIGSEGV,
+)
 
 
 def read_packages(target: Target) -> list[Package]:
@@ -58,8 +68,25 @@ def _start_tools(prefix: str, variables: dict[str, str]) -> None:
         # Through env, so that a missing interpreter gives 127, as a missing library does.
         env = {**variables, "PYTHONDONTWRITEBYTECODE": "1"}
         result = attempt("env", path, *arguments, timeout=_START_SECONDS, env=env)
-        if result.rc in (126, 127) or (result.rc and _CANNOT_START.search(result.tail)):
-            raise GpuError(
-                f"ROCm is installed, but {path} does not start. Put the package with what it "
-                f"lacks in rocm_prerequisites, and run again.\n{result.tail}"
-            )
+        if fault := _fault(result):
+            raise GpuError(f"ROCm is installed, but {path} {fault}")
+
+
+def _fault(result: Result) -> str | None:
+    if result.rc == TIMED_OUT:
+        return (
+            f"did not end within {_START_SECONDS} seconds. See dmesg for a GPU that is stuck, "
+            "reboot if there is one, and run again."
+        )
+    if result.rc < 0 or result.rc - 128 in _CRASHES:
+        cause = signal.strsignal(-result.rc if result.rc < 0 else result.rc - 128)
+        return (
+            f"was killed ({cause}). See dmesg, and check that this release supports the GPU and "
+            f"its driver. rocm_verify_files: true reinstalls damaged files.\n{result.tail}"
+        )
+    if result.rc in (126, 127) or (result.rc and _CANNOT_START.search(result.tail)):
+        return (
+            "does not start. Put the package with what it lacks in rocm_prerequisites, and run "
+            f"again.\n{result.tail}"
+        )
+    return None

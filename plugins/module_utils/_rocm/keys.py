@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .._core.commands import attempt, run
+from .._core.commands import has, run
 from .._core.errors import GpuError
+from .._core.scratch import attempt_in, scratch_folder
+from . import openpgp
 from .repositories import Key
 
 _DAY = 24 * 3600
@@ -33,9 +34,11 @@ class Primary(NamedTuple):
 
 
 def primaries(content: bytes) -> list[Primary]:
-    with tempfile.TemporaryDirectory() as home:
+    with scratch_folder() as home:
         Path(home, "key").write_bytes(content)
-        listing = attempt(*_gpg(home), "--with-colons", "--show-keys", f"{home}/key").stdout
+        listing = attempt_in(
+            home, *_gpg(home), "--with-colons", "--show-keys", f"{home}/key"
+        ).stdout
     blocks = f"\n{listing}".split("\npub:")[1:]
     return [_primary([row.split(":") for row in f"pub:{block}".splitlines()]) for block in blocks]
 
@@ -51,6 +54,12 @@ def _primary(rows: list[list[str]]) -> Primary:
         None if expires == float("inf") else int(expires),
         revoked=rows[0][1] == "r",
     )
+
+
+def fingerprints(content: bytes) -> list[str]:
+    if has("gpg"):
+        return [primary.fingerprint for primary in primaries(content)]
+    return openpgp.fingerprints(content)
 
 
 def trusted(key: Key, stored: str | None) -> Primary | None:
@@ -70,16 +79,17 @@ def keyring(key: Key, fetched: bytes, copies: Sequence[str]) -> str:
     So a stale mirror cannot set the key back, and it keeps its earlier self-signatures, without
     which Debian 13 rejects all that was signed before the key was last extended.
     """
-    found = [primary.fingerprint for primary in primaries(fetched)]
-    if set(found) != {key.fingerprint}:
+    if not has("gpg"):
         raise GpuError(
-            f"{key.url} holds {' and '.join(found) or 'no OpenPGP key'}, but only "
-            f"{key.fingerprint} is trusted. If the mirror is signed with a key of your own, serve "
-            "that key alone and set rocm_key_fingerprint."
+            f"gpg is missing, so the key at {key.url} cannot be checked. Install or reinstall the "
+            "package gpg (gnupg2 on EL), and run again."
         )
-    with tempfile.TemporaryDirectory() as home:
+    _refuse_other_keys(key, fetched)
+    with scratch_folder() as home:
         Path(home, "fetched").write_bytes(fetched)
-        attempt(*_gpg(home), "--import", *filter(os.path.isfile, copies), f"{home}/fetched")
+        attempt_in(
+            home, *_gpg(home), "--import", *filter(os.path.isfile, copies), f"{home}/fetched"
+        )
         text = run(*_gpg(home), "--armor", "--export", key.fingerprint)
     primary = trusted(key, text)
     if not primary or primary.revoked:
@@ -90,6 +100,22 @@ def keyring(key: Key, fetched: bytes, copies: Sequence[str]) -> str:
             "fingerprint: update the mirror's copy, or wait for AMD's."
         )
     return text
+
+
+def keyring_without_gpg(key: Key, fetched: bytes) -> str:
+    """Never to be stored: it is held to the fingerprint, but may be revoked or expired."""
+    _refuse_other_keys(key, fetched)
+    return openpgp.armored(fetched)
+
+
+def _refuse_other_keys(key: Key, fetched: bytes) -> None:
+    found = fingerprints(fetched)
+    if set(found) != {key.fingerprint}:
+        raise GpuError(
+            f"{key.url} holds {' and '.join(found) or 'no OpenPGP key'}, but only "
+            f"{key.fingerprint} is trusted. If the mirror is signed with a key of your own, serve "
+            "that key alone and set rocm_key_fingerprint."
+        )
 
 
 def _gpg(home: str) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from .._core.packages import Package, missing_packages
 from .._core.plan import Change, Finding, Plan
 from .._core.platform import read_platform, supported_platform
 from .._hardware.count import counted_gpus
+from .._maintenance import guard
 from . import downloads, driver, links, side_by_side, versionlock
 from .adoption import Leftovers
 from .driver import Gpus
@@ -78,8 +79,8 @@ def survey(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> tuple[Pla
         _describe_releases(plan, target, installed)
         describe_driver(plan, target, platform, installed, gpus, sysroot)
     plan.steps["may_reboot"] |= REBOOT in plan.changes
-    if target and any(change.disruptive for change in plan.changes):
-        plan.findings += [Finding("busy", "notice", why) for why in [driver.busy(target)] if why]
+    if target and not target.settings.allow_busy_gpu:
+        guard.note_if_busy(plan, driver.BUSY_REMEDY)
     return plan, target
 
 

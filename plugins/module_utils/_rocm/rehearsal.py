@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from .._core.commands import has
-from .._core.errors import GpuError
+from .._core.errors import GpuError, writing
 from .._core.files import ManagedFile, write_file
 from .._core.packages import Package
 from . import downloads, driver, files, keys, links, selection, versionlock
@@ -19,6 +19,7 @@ from .apt import Apt
 from .dnf import Dnf
 from .installed import (
     DRIVER,
+    DRIVER_PACKAGES,
     amd_release,
     is_off_pin,
     lacking,
@@ -32,7 +33,7 @@ from .manager import Changes, Manager, take_lock
 from .repositories import Repository
 from .target import Target
 
-_STAGE = "/var/cache/gpufleet-rocm"
+_STAGE = downloads.STAGE
 _LOCK = "/run/gpufleet-rocm.lock"
 
 
@@ -55,7 +56,8 @@ def exclusive(target: Target) -> Iterator[None]:
     lock = take_lock(_LOCK, target.settings.lock_timeout)
     umask = os.umask(0o022)  # apt downloads as a user of its own
     try:
-        yield
+        with writing(_STAGE):
+            yield
     finally:
         shutil.rmtree(_STAGE, ignore_errors=True)
         os.umask(umask)
@@ -73,14 +75,14 @@ def new_manager(target: Target) -> Manager:
     return Apt(_STAGE, target) if target.platform.manager == "apt" else Dnf(_STAGE, target)
 
 
-def fetch_keys(manager: Manager, target: Target) -> list[ManagedFile]:
+def fetch_keys(manager: Manager, target: Target, *, check_mode: bool = False) -> list[ManagedFile]:
     keyrings = []
     for key in target.keys:
         path, fetched = files.key_path(target.platform.manager, key.name), manager.fetch(key.url)
-        if has("gpg"):
+        if check_mode and not has("gpg"):  # which check mode may not install
+            text = keys.keyring_without_gpg(key, fetched)
+        else:
             text = keys.keyring(key, fetched, [path, *other_key_copies()])
-        else:  # only in check mode, which may not install gpg, and trusts no key to anything
-            text = fetched.decode(errors="replace")
         keyrings.append(ManagedFile(path, text))
         write_file(ManagedFile(_STAGE + path, text))
     return keyrings
@@ -90,7 +92,7 @@ def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
     manager = new_manager(target)
     if not check_mode:
         manager.wait_for_lock()
-    keyrings = fetch_keys(manager, target)
+    keyrings = fetch_keys(manager, target, check_mode=check_mode)
     target = replace(target, repositories=tuple(_locate(manager, r) for r in target.repositories))
     manager.open(target)
     installed, by_hand = read_packages(target), manager.chosen_by_hand()
@@ -118,8 +120,6 @@ def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
     stays_multi = any(plain_name(package) != package.name for package in changes.install)
     last = [p for p in changes.remove if stays_multi and plain_name(p) != p.name]
     _check_space(changes, [package for package in old if package not in last])
-    if leaving:
-        driver.refuse_if_busy(target)
     if changes.install and not check_mode:
         manager.download(changes)
     if target.driver and not driver.has_code_of(offered[DRIVER], target.driver):
@@ -134,7 +134,7 @@ def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
         remove_last=last,
         by_hand=by_hand | set(target.packages) | new,
         dropped=selection.without_successor(target, changes, offered, by_hand),
-        disturbs=bool(leaving),
+        disturbs=bool(leaving) or not arriving.isdisjoint(DRIVER_PACKAGES),
     )
 
 

@@ -12,7 +12,7 @@ from ansible.module_utils.common.parameters import DEFAULT_TYPE_VALIDATORS
 
 from .._core.errors import GpuError
 from .._core.packages import check_package_names
-from .._core.settings import is_unset, words
+from .._core.settings import duration, is_unset, words
 from .options import ARGUMENT_SPEC, split_credentials
 from .releases import PREVIEWS, RELEASES, parse_overrides
 from .version import Version, parse_version
@@ -194,9 +194,16 @@ def _gfx_targets(variable: str, targets: list[str]) -> list[str]:
     return [target.lower() for target in targets]
 
 
-def _seconds(variable: str, seconds: int) -> int:
-    if seconds < 1:
-        raise GpuError(f"{variable} is {seconds!r}. Give it a whole number of seconds.")
+def _seconds(variable: str, value: object) -> int:
+    if (seconds := duration(value, variable)) < 1:
+        raise GpuError(f"{variable} is {value!r}. Give it a number of seconds, from 1 up.")
+    return seconds
+
+
+def _timeout(variable: str, value: object) -> int:
+    """apt gets ten times as long in all, and Python cannot wait for a process beyond 24 days."""
+    if (seconds := _seconds(variable, value)) > 2 * 86400:
+        raise GpuError(f"{variable} is {value!r}. Give it at most 2d.")
     return seconds
 
 
@@ -242,6 +249,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "gfx_targets": _gfx_targets,
     "releases": lambda _variable, rows: parse_overrides(rows),
     "retries": _count,
-    "timeout": _seconds,
+    "timeout": _timeout,
     "lock_timeout": _seconds,
 }

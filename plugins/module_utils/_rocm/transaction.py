@@ -67,7 +67,6 @@ def hand_back(target: Target, *, check_mode: bool) -> Outcome:
 
 def download(target: Target, *, check_mode: bool) -> Outcome:
     """All of `move` that a job cannot notice. The packages wait in the download folder."""
-    target = replace(target, settings=replace(target.settings, allow_busy_gpu=True))
     with exclusive(target):
         play = _rehearse(target, check_mode)
     return Outcome(play.old, play.changes.install, download_size=play.changes.download_size)
@@ -78,8 +77,9 @@ def move(target: Target, *, check_mode: bool) -> Outcome:
         play = _rehearse(target, check_mode)
         if not check_mode:
             play.manager.wait_for_lock()
-            if play.disturbs:
-                driver.refuse_if_busy(target)  # again, as a download can take an hour
+        if play.disturbs:
+            driver.refuse_if_busy(target)  # again, as a download can take an hour
+        if not check_mode:
             _change_packages(play)
         changed = _change_sources(play, check_mode)
     lacks = "no multi-version twin" if target.side_by_side else "no such package"

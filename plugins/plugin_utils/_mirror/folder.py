@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._core.errors import GpuError, writing
 from ...module_utils._core.files import make_folder, replace_file
 from .files import File, amount
 from .origin import Origin
@@ -49,7 +49,7 @@ class Work:
 
 
 def carry_out(work: Work, origin: Origin, say: Callable[[str], None]) -> None:
-    with _alone_in(work.folder):
+    with writing(str(work.folder)), _alone_in(work.folder):
         make_folder(str(work.folder / INCOMPLETE))
         places = {file: work.waiting(file.path, file.digest) for file in work.files}
         progress = _progress(work, say)

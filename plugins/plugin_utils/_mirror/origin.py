@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 
 from ansible.module_utils.urls import open_url
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._core.errors import GpuError, writing
 from ...module_utils._rocm.downloads import NotThereError, TransientError, persevere
 from .files import CHUNK, DamagedError, File, path_of
 
@@ -53,7 +53,8 @@ class Origin:
         def attempt() -> None:
             had = place.stat().st_size if place.exists() else 0
             if had < file.size or not had:
-                self._append(file, place, had, progress)
+                with writing(str(place)):
+                    self._append(file, place, had, progress)
             if not file.is_at(place):
                 place.unlink()
                 if had:  # the fault may be in the part that was kept

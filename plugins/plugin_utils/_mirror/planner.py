@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from ...module_utils._core.errors import GpuError
 from ...module_utils._core.plan import Plan
+from ...module_utils._core.scratch import scratch_folder
 from ...module_utils._rocm.installed import DRIVER, amd_release, name_suffix, plain_name
 from ...module_utils._rocm.selection import successors
 from ...module_utils._rocm.target import Target
@@ -35,7 +35,7 @@ class Survey:
 
 def plan_copy(request: Request) -> Survey:
     survey, plan = Survey(Work(request.folder)), Plan()
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         catalog = Catalog(request.origin, request.folder, Path(scratch))
         planner = _Planner(catalog, survey)
         for wish in request.wishes:

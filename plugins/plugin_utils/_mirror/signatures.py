@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ...module_utils._core.commands import attempt, run
 from ...module_utils._core.errors import GpuError
+from ...module_utils._core.scratch import attempt_in, scratch_folder
 
 
 class Signer(NamedTuple):
@@ -17,25 +16,31 @@ class Signer(NamedTuple):
 
     def signed_text(self, url: str, document: bytes) -> str:
         """Only what the signature covers. Anything may stand before or after that."""
-        with tempfile.TemporaryDirectory() as home:
+        with scratch_folder() as home:
             Path(home, "document").write_bytes(document)
             self._verify(url, home, "--output", f"{home}/text", "--decrypt", f"{home}/document")
             return Path(home, "text").read_text(encoding="utf-8", errors="replace")
 
     def check_detached(self, url: str, document: bytes, signature: bytes) -> None:
-        with tempfile.TemporaryDirectory() as home:
+        with scratch_folder() as home:
             Path(home, "document").write_bytes(document)
             Path(home, "signature").write_bytes(signature)
             self._verify(url, home, "--verify", f"{home}/signature", f"{home}/document")
 
     def check_rpms(self, places: Mapping[str, Path]) -> None:
         """`places` has each package's file, by its path in the copy."""
-        with tempfile.TemporaryDirectory() as database:
+        with scratch_folder() as database:
             Path(database, "key").write_text(self.keyring)
             rpmkeys = ("rpmkeys", "--dbpath", database)
-            run(*rpmkeys, "--import", f"{database}/key")
+            if (result := attempt_in(database, *rpmkeys, "--import", f"{database}/key")).rc:
+                raise GpuError(
+                    f"rpmkeys cannot import the key {self.fingerprint}. Put right what it names, "
+                    f"then run again.\n{result.tail}"
+                )
             # A package without any signature passes too, as "digests OK".
-            said = attempt(*rpmkeys, "--checksig", *map(str, places.values())).stdout.splitlines()
+            said = attempt_in(
+                database, *rpmkeys, "--checksig", *map(str, places.values())
+            ).stdout.splitlines()
         for path, place in places.items():
             if f"{place}: digests signatures OK" not in said:
                 raise self._not_signed(path)
@@ -43,8 +48,8 @@ class Signer(NamedTuple):
     def _verify(self, url: str, home: str, *words: str) -> None:
         gpg = ("gpg", "--batch", "--no-autostart", "--homedir", home)
         Path(home, "key").write_text(self.keyring)
-        attempt(*gpg, "--import", f"{home}/key")
-        result = attempt(*gpg, "--status-fd=1", *words)
+        attempt_in(home, *gpg, "--import", f"{home}/key")
+        result = attempt_in(home, *gpg, "--status-fd=1", *words)
         if result.rc or "\n[GNUPG:] GOODSIG " not in f"\n{result.stdout}":
             raise self._not_signed(url)
 
