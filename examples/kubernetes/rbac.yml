@@ -18,13 +18,17 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list]
-  # Only for gpu_drain, and to restart the device plugin after a change of partitions.
+  # To see whether a change would disturb a pod, to drain, and to restart the device plugin.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # Only with AMD's DRA driver, to see that a drained Node advertises its GPUs again.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

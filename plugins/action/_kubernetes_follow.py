@@ -4,16 +4,16 @@
 
 from __future__ import annotations
 
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import GpuError
 from ..plugin_utils._fleet.host import Host, recorded
-from ..plugin_utils._kubernetes.api import Api
-from ..plugin_utils._kubernetes.drain import Drain
+from ..plugin_utils._kubernetes.advertisers import restart
 from ..plugin_utils._kubernetes.fleet import converge
+from ..plugin_utils._report.progress import Wait
+from ..plugin_utils._roll.session import connected, failed
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -22,21 +22,19 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         host = recorded(task_vars)
-        if not (host and host.maintenance["cluster"] and host.roll["node"]):
-            return {"skipped": True}
         try:
-            return {"changed": _follow(host)}
+            return _follow(host) if host else {"skipped": True}
         except GpuError as error:
-            return {"failed": True, "msg": str(error)}
+            return failed(error)
 
 
-def _follow(host: Host) -> bool:
-    cluster, request = host.maintenance["cluster"], host.cluster_request
-    with TemporaryDirectory() as scratch:
-        api = Api(cluster["kubeconfig"], cluster["context"], scratch)
-        drain = Drain(api, host.roll["node"], host.maintenance["timeout"])
-        restarted = drain.restart_device_plugin()
+def _follow(host: Host) -> dict[str, bool]:
+    settings, node, request = host.maintenance, host.node, host.cluster_request
+    if not (settings and settings.cluster and node and node.scheduler == "kubernetes"):
+        return {"skipped": True}
+    with connected(settings.cluster.kubeconfig, settings.cluster.context) as api:
+        restarted = restart(api, node.name, Wait(node.name, settings.timeout))
     report = converge({host.name: request} if request else {}, check=False, limited=True)
     if report.failures:
         raise GpuError(report.failures[host.name])
-    return restarted or bool(report.diffs)
+    return {"changed": restarted or bool(report.diffs)}

@@ -15,9 +15,9 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import GpuError
 from ..module_utils._core.settings import is_unset
-from ..plugin_utils._fleet.planning import failure_message
 from ..plugin_utils._fleet.variables import Variables
 from ..plugin_utils._mirror.needs import read_needs
+from ..plugin_utils._roll.remote import failure_message
 
 _ARGUMENTS = {"sysroot": "gpu_sysroot", "vendor": "gpu_vendor", "models": "amd_gpu_models"}
 _REMEDY = "To make the copy without asking the hosts, set rocm_mirror_copy_platforms."

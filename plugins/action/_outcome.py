@@ -9,8 +9,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._fleet.host import recorded
-from ..plugin_utils._report.table import plain
-from ..plugin_utils._report.terminal import show
+from ..plugin_utils._report.terminal import plain, show
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

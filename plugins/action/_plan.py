@@ -4,18 +4,20 @@
 
 from __future__ import annotations
 
+import json
 from functools import partial
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._fleet import roll
+from ..plugin_utils._fleet import tags
 from ..plugin_utils._fleet.host import Host, recorded
 from ..plugin_utils._fleet.planning import Planner, Result
-from ..plugin_utils._fleet.profile import is_selected
 from ..plugin_utils._fleet.variables import Variables
 from ..plugin_utils._fleet.verification import verify
+from ..plugin_utils._roll import course
+from ..plugin_utils._roll.placement import Placement
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -23,10 +25,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         super().run(tmp, task_vars)
         # Without a scope, the task verifies the last plan.
         _result, args = self.validate_argument_spec(
-            {"scope": {}, "node": {"type": "dict"}, "failure": {"type": "dict"}}
+            {"scope": {}, "in_batch": {"type": "bool"}, "failure": {"type": "dict"}}
         )
         before = None if args["scope"] else recorded(task_vars)
         if before and not before.pending and not args["failure"]:
+            course.go_on(before, before, repartitioned=False, check=self._task.check_mode)
             return {**before.as_result(), "skipped": True}
 
         scope = before.scope if before else args["scope"]
@@ -36,14 +39,15 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         planner = Planner(
             host,
             variables,
-            partial(self._is_selected, task_vars),
+            partial(self._is_selected, task_vars, scope),
             partial(self._run_module, task_vars),
+            refuses_busy=not (before or self._task.check_mode or scope == "gpu_report"),
         )
         planner.plan(task_vars.get("__gpu_detection", {}))
         if before:
             self._verify(before, host, args["failure"], task_vars)
-        elif args["node"] is not None:
-            roll.begin(host, args["node"], check=self._task.check_mode)
+        elif node := args["in_batch"] and task_vars["__gpu_preflight"]["nodes"].get(host.name):
+            course.begin(host, Placement.parse(json.loads(node)), check=self._task.check_mode)
 
         result = {**host.as_result(), "steps": {role: planner.steps[role] for role in host.pending}}
         if warnings := list(variables.misspellings()):
@@ -58,17 +62,14 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _verify(self, before: Host, after: Host, failure: Result | None, task_vars: Any) -> None:
         applied = {role: task_vars.get(f"__{role}_applied", {}) for role in before.pending}
         verify(before, after, applied, failure, check=self._task.check_mode)
-        roll.go_on(
-            before,
-            after,
-            was_drained="__gpu_paused" in task_vars,
-            repartitioned=applied.get("gpu_partition", {}).get("changed", False),
-            check=self._task.check_mode,
-        )
+        repartitioned = applied.get("gpu_partition", {}).get("changed", False)
+        course.go_on(before, after, repartitioned=repartitioned, check=self._task.check_mode)
 
-    def _is_selected(self, task_vars: Any, role: str) -> bool:
-        tags = {role, *self._task.tags} - {"always"}
-        return is_selected(tags, task_vars["ansible_run_tags"], task_vars["ansible_skip_tags"])
+    def _is_selected(self, task_vars: Any, scope: str, role: str) -> bool:
+        if scope in tags.TAGS:
+            return role in task_vars[tags.REGISTER]["selected"]
+        own = {role, *self._task.tags} - {"always"}
+        return tags.is_selected(own, task_vars["ansible_run_tags"], task_vars["ansible_skip_tags"])
 
     def _run_module(self, task_vars: Any, arguments: dict[str, Any]) -> Result:
         try:

@@ -4,18 +4,21 @@
 
 from __future__ import annotations
 
+import json
+from dataclasses import asdict
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import GpuError
 from ..plugin_utils._fleet.host import recorded_hosts
-from ..plugin_utils._fleet.roll_plan import in_order, look
-from ..plugin_utils._fleet.settings import batch_sizes
+from ..plugin_utils._fleet.settings import batch_sizes, json_path
 from ..plugin_utils._kubernetes.fleet import converge, preflight
 from ..plugin_utils._kubernetes.report import Report
 from ..plugin_utils._report.table import table
 from ..plugin_utils._report.terminal import show
+from ..plugin_utils._roll.course import can_advance
+from ..plugin_utils._roll.preflight import in_order, look
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -28,19 +31,23 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         check, limited = self._task.check_mode, bool(task_vars.get("ansible_limit"))
         # The preflight tries the rights to write, which a dry run does not need.
         cluster = converge(requests, check, limited) if check else preflight(requests, limited)
-        schedulers = Report(failures=cluster.failures)
-        nodes = look(hosts, schedulers)
+        nodes = look(hosts, Report(failures=cluster.failures))
         refused = {name: message.splitlines() for name, message in cluster.failures.items()}
         try:
+            json_path(hosts)  # for its refusals
             serial = batch_sizes(hosts)
-        except GpuError as error:  # Without it, no batch is known to be careful enough.
+        except GpuError as error:  # These settings hold for the whole run.
             serial = []
             for host in (host for host in hosts if host.outcome != "unreachable"):
                 refused.setdefault(host.name, []).append(str(error))
         for host in hosts:
             host.take_fleet_step({"refused": refused})
 
-        unfinished = {name for name, node in nodes.items() if node["unfinished"]} - refused.keys()
+        unfinished = {
+            host.name
+            for host in hosts
+            if host.name in nodes and not host.problems and can_advance(host, nodes[host.name])
+        }
         changing = [
             host.name for host in in_order(hosts, nodes) if host.pending or host.name in unfinished
         ]
@@ -49,8 +56,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             show(["These hosts are left as they are:", *table(left_out)])
         return {
             "refused": refused,
-            "notes": schedulers.notes,
-            "nodes": nodes,
+            # As JSON, because Ansible would search a reason for templates.
+            "nodes": {name: json.dumps(asdict(node)) for name, node in nodes.items()},
             # With a comma, Ansible splits a pattern at nothing else.
             "hosts": "".join(f"{name}," for name in changing),
             "serial": serial if rolls_out else 0,

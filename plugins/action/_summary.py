@@ -11,21 +11,26 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import GpuError
-from ..module_utils._core.files import replace_file
-from ..module_utils._core.plan import Finding
-from ..plugin_utils._fleet import roll
+from ..plugin_utils._fleet import tags
+from ..plugin_utils._fleet.closing import close_report, close_run
 from ..plugin_utils._fleet.host import REGISTER, Host, recorded
 from ..plugin_utils._fleet.settings import is_strict, json_path, read_settings
 from ..plugin_utils._fleet.variables import Variables
+from ..plugin_utils._report.destination import writer
 from ..plugin_utils._report.document import document
 from ..plugin_utils._report.table import table, totals, wrap
 from ..plugin_utils._report.terminal import show
+from ..plugin_utils._roll.placement import Placement
 
 _AS_ASKED = ("ok", "changed", "would_change")
 _NOTHING_ASKED = (
     "Nothing but the hardware was checked, as no variable asks anything of an AMD host. If your "
     "settings are role parameters, give them to gpu_report too, or move them to the inventory."
 )
+_NOTHING_ASKED_OF_TAGS = (
+    "Nothing but the hardware was checked, as no variable asks for a role that the tags select."
+)
+_NOTHING_SELECTED = "The tags select no role of gpufleet.node, so nothing was checked for drift."
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -42,23 +47,31 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if _awaits_later_batch(task_vars):
             return {"skipped": True}
         hosts = _hosts(task_vars, args["steps"], is_report=args["report"])
-        show([*(table(hosts, details=args["report"]) if hosts else ()), *totals(hosts)])
+        report = document(hosts)
+        selection = _selection(task_vars)
+        if selection.get("selected") == []:
+            show(wrap(_NOTHING_SELECTED))
+            # site.yml looks at the hosts all the same, and may have found or finished something.
+            if args["report"] or all(entry["outcome"] == "ok" for entry in report["hosts"]):
+                return {"not_as_asked": []}
+        rows = table(hosts, details=args["report"]) if hosts else []
+        show([*rows, *totals(hosts), f"Time: {report['time']}"])
+        if left_out := selection.get("left_out"):
+            show(wrap(f"Not checked, because of the tags: {', '.join(left_out)}"))
         if not args["report"]:
-            return {"not_as_asked": [h.name for h in hosts if h.outcome not in _AS_ASKED]}
+            return _close_site(hosts, report)
+        amd_hosts = [host for host in hosts if host.vendor == "amd"]
+        if amd_hosts and not any(host.checked for host in amd_hosts):
+            show(wrap(_NOTHING_ASKED_OF_TAGS if left_out else _NOTHING_ASKED))
         try:
-            self._close_report(hosts, task_vars)
+            self._close_report(hosts, report, task_vars)
         except GpuError as error:
             return {"failed": True, "msg": str(error)}
         return {}
 
-    def _close_report(self, hosts: list[Host], task_vars: Any) -> None:
-        amd_hosts = [host for host in hosts if host.vendor == "amd"]
-        if amd_hosts and not any(host.checked for host in amd_hosts):
-            show(wrap(_NOTHING_ASKED))
-        report, holders = document(hosts), hosts or [self._controller(task_vars)]
-        if path := json_path(holders):
-            replace_file(path, f"{json.dumps(report, indent=4)}\n".encode(), 0o644)
-            show([f"The report is in {path}"])
+    def _close_report(self, hosts: list[Host], report: dict[str, Any], task_vars: Any) -> None:
+        holders = hosts or [self._controller(task_vars)]
+        _write(holders, report)
         if is_strict(holders):
             self._judge(report, task_vars)
 
@@ -77,6 +90,31 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             raise GpuError("The inventory has no hosts, so nothing was checked. Check its source.")
         if report["drift"]:
             raise GpuError("The fleet has drifted. See the table above.")
+
+
+def _close_site(hosts: list[Host], report: dict[str, Any]) -> dict[str, Any]:
+    failing = [host.name for host in hosts if host.outcome not in _AS_ASKED]
+    try:
+        _write(hosts, report)
+    except GpuError as error:  # The next task fails the run, as Ansible drops a failed one's stats.
+        show(wrap(f"The JSON was not written. {error}"))
+        failing = [host.name for host in hosts]
+    outcomes = {entry["host"]: entry["outcome"] for entry in report["hosts"]}
+    stats = {"data": {"gpu_outcomes": outcomes}, "per_host": False, "aggregate": True}
+    return {"not_as_asked": failing, "ansible_stats": stats}
+
+
+def _write(hosts: list[Host], report: dict[str, Any]) -> None:
+    if path := json_path(hosts):
+        writer(path)(f"{json.dumps(report, indent=4)}\n")
+        show([f"The report is in {path}"])
+
+
+def _selection(task_vars: Any) -> dict[str, Any]:
+    """What the action _tags returned, on a host that no condition kept it from."""
+    names = task_vars["ansible_play_batch"]
+    results = (task_vars["hostvars"][name].get(tags.REGISTER, {}) for name in names)
+    return next((result for result in results if "selected" in result), {})
 
 
 def _awaits_later_batch(task_vars: Any) -> bool:
@@ -102,18 +140,9 @@ def _hosts(task_vars: Any, steps: list[dict[str, Any]], *, is_report: bool) -> l
         for step in steps:
             host.take_fleet_step(step)
         if not is_report:
-            _close_run(host, nodes.get(name, {}), check=task_vars["ansible_check_mode"])
+            node = Placement.parse(json.loads(nodes[name])) if name in nodes else None
+            close_run(host, node, check=task_vars["ansible_check_mode"])
         hosts.append(host)
+    if is_report:
+        close_report(hosts)
     return hosts
-
-
-def _close_run(host: Host, node: dict[str, Any], *, check: bool) -> None:
-    is_still_drained = node.get("unfinished") and not (host.roll or host.problems)
-    if (host.pending and host.changes) or is_still_drained:
-        host.outcome = "not_run"
-        host.add(Finding("failure", "drift", "Not run, as an earlier batch did not finish."))
-    elif not host.problems:
-        roll.record(host, node, check=check)
-    # Only now: the changes, the health check among them, are still made on such a host.
-    if not host.problems and any(finding.kind == "gpu_count" for finding in host.findings):
-        host.outcome = "failed"

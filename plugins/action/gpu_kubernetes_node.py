@@ -4,48 +4,76 @@
 
 from __future__ import annotations
 
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import GpuError
+from ..module_utils._core.plan import Impact
+from ..module_utils._core.settings import duration, is_unset
+from ..plugin_utils._fleet.variables import Variables
 from ..plugin_utils._kubernetes.api import Api
-from ..plugin_utils._kubernetes.drain import Drain, TimedOutError, cordon_holder
-from ..plugin_utils._kubernetes.pods import Rules
+from ..plugin_utils._kubernetes.eviction import Rules
+from ..plugin_utils._kubernetes.nodes import find_node
+from ..plugin_utils._report.progress import Wait
+from ..plugin_utils._roll.alone import Alone
+from ..plugin_utils._roll.kubernetes import Kubernetes
+from ..plugin_utils._roll.machine import Examination
+from ..plugin_utils._roll.remote import Remote
+from ..plugin_utils._roll.session import connected, examine, failed, module_runner
+from ..plugin_utils._roll.settings import read_gate
 
+_IMPACTS = {"gpu": Impact.GPU, "all": Impact.REBOOT, "none": Impact.NONE}
 _ARGUMENT_SPEC = {
     "name": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["drained", "schedulable"], "required": True},
     "kubeconfig": {"type": "path", "required": True},
     "context": {"type": "str"},
-    "evict": {"type": "str", "choices": ["gpu", "all", "none"], "default": "gpu"},
+    "evict": {"type": "str", "choices": list(_IMPACTS), "default": "gpu"},
+    "evict_jobs": {"type": "bool", "default": False},
     "force": {"type": "bool", "default": False},
     "delete_emptydir_data": {"type": "bool", "default": False},
     "reason": {"type": "str", "default": "maintenance"},
-    "timeout": {"type": "int", "default": 1800},
+    "timeout": {"type": "raw", "default": 1800},
 }
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
-    _requires_connection = False
-
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         _result, args = self.validate_argument_spec(_ARGUMENT_SPEC)
         try:
-            with TemporaryDirectory() as scratch:
-                api = Api(args["kubeconfig"], args["context"] or None, scratch)
-                return _work(Drain(api, args["name"], args["timeout"], self._task.check_mode), args)
+            with connected(args["kubeconfig"], args["context"] or None) as api:
+                return self._work(api, args, task_vars)
         except GpuError as error:
-            timed_out = isinstance(error, TimedOutError)
-            return {"failed": True, "msg": str(error), "timed_out": timed_out}
+            return {"timed_out": False, **failed(error)}
 
+    def _work(self, api: Api, args: dict[str, Any], task_vars: Any) -> dict[str, Any]:
+        name, wait = args["name"], Wait(args["name"], duration(args["timeout"], "timeout"))
+        rules = Rules(args["force"], args["delete_emptydir_data"], args["evict_jobs"])
+        node = Alone(Kubernetes(api, name, rules), wait, check=self._task.check_mode)
+        result: dict[str, Any] = {"held_by_other": any(node.standing.marks.less("module"))}
+        if args["state"] == "schedulable":
+            node.give_back(lambda: self._examine_own(api, name, task_vars))
+        else:
+            node.drain(args["reason"], _IMPACTS[args["evict"]], waits=True)
+            result["pods"] = node.found
+        return {**result, "changed": node.changed}
 
-def _work(drain: Drain, args: dict[str, Any]) -> dict[str, Any]:
-    result = {"held_by_other": cordon_holder(drain.read()) == "other"}
-    if args["state"] == "schedulable":
-        return {**result, "changed": drain.give_back()}
-    rules = Rules(args["evict"], args["force"], args["delete_emptydir_data"])
-    changed, pods = drain.empty(rules, args["reason"])
-    return {**result, "changed": changed, "pods": list(map(str, pods))}
+    def _examine_own(self, api: Api, name: str, task_vars: Any) -> Examination | None:
+        """Only if the task runs for the Node's own host. A local connection may not lead there."""
+        variables = Variables(task_vars, self._templar)
+        remote = Remote(module_runner(self, task_vars), fenced=False)
+        is_named = False
+        if not (self._task.delegate_to or self._connection.transport == "local"):
+            given = variables["gpu_kubernetes_node_name"]
+            node_name = None if is_unset(given) else str(given).strip()
+            is_named = find_node(api, task_vars["inventory_hostname"], "", node_name)[0] == name
+        if not is_named:
+            try:
+                hostname = remote.look().hostname
+            except GpuError:  # The module asks nothing of a host that is not the Node's.
+                return None
+            if find_node(api, "", hostname, None)[0] != name:
+                return None
+        return examine(remote, read_gate(variables))

@@ -1,35 +1,67 @@
 # Copyright the gpufleet.node maintainers
 # SPDX-License-Identifier: Apache-2.0
-"""Run the module in short turns, as it can show no progress and a job may run for days."""
+"""Drain or resume one Slurm node. As an action, it can show progress while a job runs for days."""
 
 from __future__ import annotations
 
-from math import ceil
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._slurm.drain_options import ARGUMENT_SPEC
-from ..plugin_utils._report.progress import INTERVAL, Wait
+from ..module_utils._core.errors import GpuError, RefusedError
+from ..module_utils._core.plan import Impact
+from ..module_utils._core.settings import duration
+from ..plugin_utils._fleet.variables import Variables
+from ..plugin_utils._report.progress import Wait
+from ..plugin_utils._roll.alone import Alone
+from ..plugin_utils._roll.remote import Remote
+from ..plugin_utils._roll.session import examine, failed, module_runner
+from ..plugin_utils._roll.settings import read_gate
+from ..plugin_utils._roll.slurm import Slurm
+
+_NO_ROOM = (
+    "site.yml has left the node drained, and Slurm has replaced the reason, so this drain would "
+    "not last. Run site.yml to finish that first."
+)
+_ARGUMENT_SPEC = {
+    "name": {"type": "str"},
+    "state": {"type": "str", "choices": ["drained", "schedulable"], "required": True},
+    "reason": {"type": "str", "default": "maintenance"},
+    "wait": {"type": "bool", "default": True},
+    "timeout": {"type": "raw", "default": 1800},
+}
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        _result, args = self.validate_argument_spec(ARGUMENT_SPEC)
-        wait = Wait(args["name"] or task_vars["inventory_hostname"], args["timeout"])
-        changed, turn = False, 2
-        while True:
-            result = self._turn({**args, "timeout": min(turn, ceil(wait.seconds_left))}, task_vars)
-            changed, turn = changed or result.get("changed", False), INTERVAL
-            if not (result.get("timed_out") and wait.seconds_left):
-                return {**result, "changed": changed}
-            wait.tell(result["waiting_for"])
-
-    def _turn(self, args: dict[str, Any], task_vars: Any) -> dict[str, Any]:
+        _result, args = self.validate_argument_spec(_ARGUMENT_SPEC)
+        result: dict[str, Any] = {}
         try:
-            return dict(self._execute_module("gpufleet.node.slurm_node", args, None, task_vars))
-        except AnsibleConnectionFailure as error:
-            # Under ignore_unreachable, the play would otherwise go on as if the node were empty.
-            return {"failed": True, "msg": f"The host did not answer: {error}"}
+            self._work(args, task_vars, result)
+        except GpuError as error:
+            result |= failed(error)
+        return result
+
+    def _work(self, args: dict[str, Any], task_vars: Any, result: dict[str, Any]) -> None:
+        gate = read_gate(Variables(task_vars, self._templar))
+        title = args["name"] or task_vars["inventory_hostname"]
+        wait = Wait(title, duration(args["timeout"], "timeout"))
+        remote = Remote(module_runner(self, task_vars), fenced=False)
+        node = Alone(Slurm(remote, args["name"]), wait, check=self._task.check_mode)
+        is_local = remote.slurm()["is_local"]
+        others = str(node.standing.marks.less("module"))
+        result.update(name=remote.slurm()["name"], held_by_other=others or None)
+        try:
+            if args["state"] == "schedulable":
+                node.give_back(lambda: examine(remote, gate) if is_local else None)
+            elif is_local and node.standing.obstacle:
+                raise RefusedError(node.standing.obstacle)
+            elif node.standing.is_overwritten and remote.look().record:
+                raise RefusedError(_NO_ROOM)
+            else:
+                node.drain(args["reason"], Impact.REBOOT, waits=args["wait"])
+        finally:
+            result["changed"] = node.changed
+            if args["state"] == "drained":
+                result["jobs"] = node.left

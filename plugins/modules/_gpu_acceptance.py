@@ -62,6 +62,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._acceptance.proof import Proof, gpus_to_prove, nodes_of, verdict
+from ..module_utils._acceptance.settings import parse_timeout
 from ..module_utils._acceptance.user import find_user
 from ..module_utils._core.errors import GpuError
 from ..module_utils._core.runner import run_module
@@ -70,9 +71,7 @@ from ..module_utils._health.settings import parse_count
 
 def work(module: AnsibleModule) -> dict[str, Any]:
     params = module.params
-    timeout = parse_count(params["timeout"], "gpu_acceptance_timeout")
-    if not 1 <= timeout <= 3600:
-        raise GpuError(f"gpu_acceptance_timeout is {params['timeout']!r}. Give 1 to 3600 seconds.")
+    timeout = parse_timeout(params["timeout"])
     gpus = gpus_to_prove(params["gpu"], parse_count(params["expected_gpus"], "gpu_expected_gpus"))
     user = find_user(params["user"], nodes_of(gpus))
     if os.geteuid():

@@ -68,8 +68,10 @@ from ..module_utils._access.apply import apply_access, plan_with_index
 from ..module_utils._access.planner import plan_access
 from ..module_utils._core.converge import converge
 from ..module_utils._core.runner import run_module
+from ..module_utils._maintenance.guard import changing
 
 
+@changing()
 def work(module: AnsibleModule) -> dict[str, Any]:
     plan = (plan_access if module.check_mode else plan_with_index)(module.params)
     return converge(plan, partial(apply_access, module.params), check=module.check_mode)

@@ -51,8 +51,10 @@ from ..module_utils._core.converge import converge
 from ..module_utils._core.runner import run_module
 from ..module_utils._health_setup.apply import apply_health
 from ..module_utils._health_setup.planner import plan_setup
+from ..module_utils._maintenance.guard import changing
 
 
+@changing()
 def work(module: AnsibleModule) -> dict[str, Any]:
     request = module.params["settings"], module.params["sysroot"]
     return converge(plan_setup(*request), partial(apply_health, *request), check=module.check_mode)

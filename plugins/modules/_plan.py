@@ -17,9 +17,9 @@ options:
   scope:
     description: The role to plan for, or V(site). Without one, the last plan is verified.
     type: str
-  node:
-    description: What the preflight found of the host's node. With it, the host's batch begins.
-    type: dict
+  in_batch:
+    description: The host's batch begins, so its node is taken over from C(__gpu_preflight).
+    type: bool
   failure:
     description: The result of the task that failed while the last plan was applied.
     type: dict
@@ -40,8 +40,8 @@ pending:
   type: list
   elements: str
 next_step:
-  description: The tasks of the role C(gpu_maintenance) to run next, if any. They read C(roll),
-    C(maintenance) and C(scheduler).
+  description: The tasks of the role C(gpu_maintenance) to run next, if any. They read
+    C(scheduler).
   returned: always
   type: str
 record:

@@ -64,8 +64,10 @@ from ..module_utils._core.converge import converge
 from ..module_utils._core.runner import run_module
 from ..module_utils._exporter_setup.apply import apply_exporter
 from ..module_utils._exporter_setup.planner import plan_exporter
+from ..module_utils._maintenance.guard import changing
 
 
+@changing()
 def work(module: AnsibleModule) -> dict[str, Any]:
     options, sysroot = module.params, module.params["sysroot"]
     plan = plan_exporter(options, sysroot)

@@ -13,9 +13,10 @@ author: The gpufleet.node maintainers (!UNKNOWN)
 description:
   - Internal to C(site.yml) and the role C(gpu_report). It can change in any release.
   - Runs once, on the controller. Under C(serial), it waits for the last batch.
+  - Unless O(report) is set, it publishes the stat C(gpu_outcomes).
 options:
   report:
-    description: Show each host's details, and obey C(gpu_report_json) and C(gpu_report_strict).
+    description: Show each host's details, and obey C(gpu_report_strict).
     type: bool
     default: false
   steps:
@@ -33,7 +34,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 not_as_asked:
-  description: The hosts that were refused, failed, lost or not run.
+  description:
+    - The hosts that were refused, failed, lost or not run.
+    - All hosts, if the JSON was not written.
   returned: unless O(report) is set
   type: list
   elements: str

@@ -14,7 +14,8 @@ description:
   - Reads the kernel's files, so it needs neither ROCm nor root. It wakes no GPU and clears no
     counter, and a read that hangs becomes a finding.
   - A sick GPU is a result, not a failure. Use C(failed_when) to make it one.
-  - It goes by its options alone, not by the settings that the role C(gpu_health) leaves on a host.
+  - It goes by its options, not by the settings that the role C(gpu_health) leaves on a host. But
+    where that role has found cards, no integrated GPU or other vendor's card is counted for them.
 options:
   sysroot:
     description: The folder that holds C(sys/).

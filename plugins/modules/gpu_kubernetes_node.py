@@ -12,9 +12,10 @@ version_added: 1.0.0
 author: The gpufleet.node maintainers (!UNKNOWN)
 description:
   - Runs on the controller. It cordons the Node and uses the Eviction API, so disruption budgets
-    hold. Static pods, DaemonSets' pods and pods that have ended stay.
+    hold. Static pods, DaemonSets' pods and pods that have ended stay. Pods that run to completion,
+    such as a Job's, are waited for.
   - It marks its work with the annotation C(gpufleet.node/maintenance), and never lifts a cordon
-    that someone else set.
+    that someone else set, C(site.yml) among them.
   - The rights that it needs are in the collection's C(examples/kubernetes/rbac.yml).
 requirements:
   - The Python package C(kubernetes), on the controller
@@ -27,7 +28,9 @@ options:
     description:
       - V(drained) cordons the Node and waits until the pods are gone. If that fails, it lifts the
         cordon that it has just set.
-      - V(schedulable) waits while the Node is not ready, and then lifts this module's cordon.
+      - V(schedulable) waits until the Node is ready and advertises its GPUs, and then lifts this
+        module's cordon. Where the task runs for the Node's own host, it fails unless the GPUs are
+        healthy. That check obeys C(gpu_expected_gpus) and C(gpu_health_ignore).
     type: str
     choices: [drained, schedulable]
     required: true
@@ -39,11 +42,16 @@ options:
     description: Its context. Unset, it is the current one.
     type: str
   evict:
-    description: V(gpu) means the pods that request an AMD or NVIDIA GPU, mount its device files or
-      hold a resource claim. V(none) only cordons.
+    description: V(gpu) means the pods that request an AMD or NVIDIA GPU, mount its device files,
+      hold a resource claim, are privileged or set C(AMD_VISIBLE_DEVICES). V(none) only cordons.
     type: str
     choices: [gpu, all, none]
     default: gpu
+  evict_jobs:
+    description: Evict the pods that never restart, or restart only on failure, rather than wait
+      for them. A Job can fail for good by that.
+    type: bool
+    default: false
   force:
     description: Also evict pods that no controller would start again. Without it, such a pod is
       refused before any change.
@@ -59,8 +67,9 @@ options:
     type: str
     default: maintenance
   timeout:
-    description: Seconds to wait. Then the task fails, and names the pods and their budgets.
-    type: int
+    description: How long to wait, in seconds or as V(2h). Then the task fails, and names the pods
+      and their budgets.
+    type: raw
     default: 1800
 attributes:
   check_mode:
@@ -89,7 +98,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 pods:
-  description: The pods that were evicted, or would be.
+  description: The pods that were evicted or waited for, or would be.
   returned: when O(state=drained)
   type: list
   elements: str

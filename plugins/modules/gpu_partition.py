@@ -93,8 +93,16 @@ plan:
 
 from typing import Any
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ..module_utils._core.runner import run_module
+from ..module_utils._maintenance.guard import changing
 from ..module_utils._partition.apply import converge_partition
+
+
+@changing()
+def work(module: AnsibleModule) -> dict[str, Any]:
+    return converge_partition(module.params, check=module.check_mode)
 
 
 def main() -> None:
@@ -103,7 +111,7 @@ def main() -> None:
         "persistent": {"type": "bool", "default": False},
         "sysroot": {"type": "path", "default": "/"},
     }
-    run_module(spec, lambda module: converge_partition(module.params, check=module.check_mode))
+    run_module(spec, work)
 
 
 if __name__ == "__main__":

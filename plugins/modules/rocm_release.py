@@ -96,6 +96,7 @@ from ansible.module_utils.common.respawn import has_respawned, respawn_module
 from ..module_utils._core.errors import GpuError
 from ..module_utils._core.platform import read_platform
 from ..module_utils._core.runner import run_module
+from ..module_utils._maintenance.guard import changing
 from ..module_utils._rocm.converge import converge
 from ..module_utils._rocm.files import FileChange, without_credentials
 from ..module_utils._rocm.options import ARGUMENT_SPEC, HOST_SPEC, read_arguments
@@ -107,7 +108,8 @@ def release(module: AnsibleModule) -> dict[str, Any]:
         if has_respawned():
             raise GpuError("/usr/bin/python3 cannot import dnf. Install python3-dnf.")
         respawn_module("/usr/bin/python3")
-    changed, outcome, plan = converge(*arguments, check_mode=module.check_mode)
+    with changing():
+        changed, outcome, plan = converge(*arguments, check_mode=module.check_mode)
     old, new = (sorted(f"{p.name} {p.version}" for p in ps) for ps in (outcome.old, outcome.new))
     packages = FileChange("packages", "\n".join([*old, ""]), "\n".join([*new, ""]))
     diff = [

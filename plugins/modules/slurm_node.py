@@ -1,7 +1,7 @@
 #!/usr/bin/python
 # Copyright the gpufleet.node maintainers
 # SPDX-License-Identifier: Apache-2.0
-"""Drain or resume one Slurm node."""
+"""The documentation of the action plugin of this name."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ description:
   - Runs C(scontrol) and C(squeue) on the target, as a user who may update nodes. It takes them
     from beside the running slurmd, or else from C(PATH).
   - Its own drains have a reason that starts with C(gpufleet:). It never replaces another reason,
-    and never lifts another drain. A drain by C(gpu-health) is held, and then handed back to it.
+    and never lifts another drain, not even that of C(site.yml), which in turn never lifts this
+    module's. A drain by C(gpu-health) is held, and then handed back to it.
 options:
   name:
     description: The node's C(NodeName). Unset, it is the node that runs on the target.
@@ -23,7 +24,8 @@ options:
     description:
       - V(drained) stops new jobs from starting, and waits for the running ones to end.
       - V(schedulable) resumes the node, also from the C(DOWN) that a reboot brings. On the node
-        itself, it first waits until slurmd has registered since the last boot.
+        itself, it first waits until slurmd has registered since the last boot, and fails unless the
+        GPUs are healthy. That check obeys C(gpu_expected_gpus) and C(gpu_health_ignore).
     type: str
     choices: [drained, schedulable]
     required: true
@@ -36,8 +38,9 @@ options:
     type: bool
     default: true
   timeout:
-    description: Seconds to wait. Then the task fails and names the jobs. The node keeps draining.
-    type: int
+    description: How long to wait, in seconds or as V(2h). Then the task fails and names the jobs.
+      The node keeps draining.
+    type: raw
     default: 1800
 attributes:
   check_mode:
@@ -55,7 +58,7 @@ EXAMPLES = r"""
   gpufleet.node.slurm_node:
     state: drained
     reason: firmware update
-    timeout: 7200
+    timeout: 2h
 
 - name: Give the node back
   gpufleet.node.slurm_node:
@@ -86,38 +89,3 @@ waiting_for:
   returned: on a timeout
   type: str
 """
-
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._core.runner import run_module
-from ..module_utils._slurm import drain
-from ..module_utils._slurm.drain_options import ARGUMENT_SPEC
-
-
-def work(module: AnsibleModule) -> dict[str, Any]:
-    options, check = module.params, module.check_mode
-    node, is_local = drain.reach(options["name"])
-    name, status, timeout = node.name, node.status(), options["timeout"]
-    result: dict[str, Any] = {"name": name, "held_by_other": drain.others_reason(status)}
-    if options["state"] == "drained":
-        waits = options["wait"] and not check
-        result["changed"] = drain.drain(node, status, options["reason"], check=check)
-        result["jobs"] = drain.wait_until_empty(node, timeout if waits else 0)
-        awaited = ", ".join(result["jobs"]) if waits else None
-    else:
-        awaited = None if check else drain.resume(node, timeout, is_local=is_local)
-        result["changed"] = drain.holder(status) == "us" and not awaited
-    if awaited:
-        message = f"{name} is still waiting for {awaited}. It takes no new jobs. Run again later."
-        result.update(failed=True, timed_out=True, waiting_for=awaited, msg=message)
-    return result
-
-
-def main() -> None:
-    run_module(ARGUMENT_SPEC, work)
-
-
-if __name__ == "__main__":
-    main()

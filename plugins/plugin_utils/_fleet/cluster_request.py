@@ -8,13 +8,13 @@ from typing import Any
 from ...module_utils._core.settings import switch
 from ...module_utils._hardware.count import counted_gpus
 from .._kubernetes.labels import node_labels
-from .profile import has_cluster
+from .profile import has_cluster, read_membership
 from .variables import Variables
 
 
 def needs_node(variables: Variables) -> bool:
     """Whether the host has a Node to label, or to take our labels off."""
-    return _membership(variables) != "unset" and has_cluster(variables)
+    return read_membership(variables) != "unset" and has_cluster(variables)
 
 
 def cluster_request(
@@ -37,14 +37,10 @@ def cluster_request(
             "labels": node_labels(gpu, vendor_label, amd_labels, described["rocm_version"]),
         }
     return {
-        "is_node": _membership(variables) == "on",
-        "off": _membership(variables) == "off",
+        "is_node": read_membership(variables) == "on",
+        "off": read_membership(variables) == "off",
         "kubeconfig": own["kubeconfig"],
         "context": own["context"],
         "settings": settings,
         "node": node,
     }
-
-
-def _membership(variables: Variables) -> str:
-    return switch(variables["is_kubernetes_node"], "is_kubernetes_node")

@@ -8,12 +8,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
+from uuid import uuid4
 
 from ...module_utils._core.errors import GpuError
-from ...module_utils._core.plan import Change, Finding
+from ...module_utils._core.plan import Change, Finding, Plan
 from ...module_utils._hardware.count import counted_gpus
+from .._roll.placement import Placement
+from .._roll.settings import Settings
 
 REGISTER = "__gpu_host"
+_ROLL_REGISTER = "__gpu_roll"
 
 
 @dataclass
@@ -32,13 +36,22 @@ class Host:
     findings: list[Finding] = field(default_factory=list)
     fleet_settings: dict[str, Any] = field(default_factory=dict)
     cluster_request: dict[str, Any] | None = None
-    maintenance: dict[str, Any] = field(default_factory=dict)  # its settings for being drained
-    roll: dict[str, Any] = field(default_factory=dict)  # once its batch has begun
+    cards: dict[str, str | None] = field(default_factory=dict)  # serial numbers, by address
+    impact: int = 0  # the highest of its changes
+    maintenance: Settings | None = None
+    node: Placement | None = None  # once its batch has begun
+    is_drained_for_change: bool = False
     next_step: str = ""  # of the role gpu_maintenance: drain, return or hold
+    plan_id: str = field(default_factory=lambda: uuid4().hex)
+    scheduler: dict[str, Any] | None = None  # its node's state, holder, reason and since
 
     @property
     def gpus(self) -> int:
         return sum(self.models.values())
+
+    @property
+    def has_drain(self) -> bool:
+        return bool(self.maintenance and self.maintenance.drain)
 
     @property
     def problems(self) -> list[str]:
@@ -74,6 +87,7 @@ class Host:
         drivers = {" ".join(filter(None, (d["driver"], d["driver_version"]))) for d in devices}
         self.vendor, self.drivers = gpu["vendor"], sorted(drivers - {""})
         self.models = dict(Counter(device["product_name"] for device in devices))
+        self.cards = {device["address"]: device.get("serial_number") for device in devices}
         for warning in gpu["warnings"]:
             self.notice(warning)
 
@@ -81,8 +95,10 @@ class Host:
         self.state[role] = plan["state"]
         if plan["changes"]:
             self.changes[role] = [Change(**change) for change in plan["changes"]]
+        impact = Plan(changes=self.changes.get(role, []), steps=plan["steps"]).impact
+        self.impact = max(self.impact, int(impact))
         for finding in plan["findings"]:
-            if finding["kind"] == "busy" and self.maintenance.get("drain"):
+            if finding["kind"] == "busy":  # The planner judges it, once all plans are in.
                 continue
             if finding["level"] == "notice":  # In the report, every other kind is drift.
                 self.notice(finding["message"])
@@ -104,7 +120,7 @@ class Host:
     def as_result(self) -> dict[str, Any]:
         # As JSON, because hostvars would search every part of a structure for templates.
         record = json.dumps(asdict(self), default=str)
-        read_by_tasks = ("outcome", "pending", "maintenance", "roll", "next_step")
+        read_by_tasks = ("outcome", "pending", "next_step")
         return {
             **{name: getattr(self, name) for name in read_by_tasks},
             "scheduler": self.state.get("gpu_maintenance", {}),
@@ -113,13 +129,17 @@ class Host:
 
 
 def recorded(variables: Mapping[str, Any]) -> Host | None:
-    """The host as its last plan left it, unless it has had none."""
+    """The host as its last plan and its roll have left it, unless it has had none."""
     record = variables.get(REGISTER, {}).get("record")
     if not record:
         return None
     host = Host(**(fields := json.loads(record)))
     host.findings = [Finding(**finding) for finding in fields["findings"]]
     host.changes = {role: [Change(**c) for c in each] for role, each in fields["changes"].items()}
+    host.maintenance = fields["maintenance"] and Settings.parse(fields["maintenance"])
+    rolled = variables.get(_ROLL_REGISTER, {})
+    node = json.loads(rolled["node"]) if rolled.get("plan_id") == host.plan_id else fields["node"]
+    host.node = node and Placement.parse(node)
     return host
 
 

@@ -8,10 +8,12 @@ from typing import Any
 from ...module_utils._core.plan import Finding
 from ...module_utils._core.settings import is_unset
 from ...module_utils._hardware.count import counted_gpus
+from .._roll import course
+from .._roll import settings as maintenance
+from .._roll.remote import failure_message
 from . import profile
 from .cluster_request import cluster_request, needs_node
 from .host import Host
-from .maintenance import read_maintenance
 from .profile import ROLES
 from .settings import read_settings
 from .variables import Variables
@@ -34,11 +36,15 @@ class Planner:
         variables: Variables,
         is_selected: Callable[[str], bool],
         run_module: Callable[[dict[str, Any]], Result],
+        *,
+        refuses_busy: bool = False,
     ) -> None:
+        """`refuses_busy` is for a plan that is about to be applied."""
         self.host, self.variables = host, variables
         self.is_selected, self.run_module = is_selected, run_module
         self.steps: dict[str, Result] = {}  # by role, for its apply.yml
-        self._is_amd = False
+        self._refuses_busy = refuses_busy
+        self._is_amd = self._was_amd = False
 
     def plan(self, detection: Result) -> None:
         """`detection` is what gpu_facts returned in this run. A cached fact is never trusted."""
@@ -51,7 +57,9 @@ class Planner:
             gpu = detection["ansible_facts"]["gpu"]
             host.take_hardware(gpu)
             self._is_amd = host.vendor == "amd"
-            if detection.get("set_up_for_amd") and host.vendor != "amd":
+            is_told = not is_unset(self.variables["gpu_vendor"])
+            self._was_amd = bool(detection.get("set_up_for_amd")) and not is_told
+            if self._was_amd and host.vendor != "amd":
                 with host.refusing():
                     self._miss_gpus()
             self._plan_roles(gpu)
@@ -60,9 +68,7 @@ class Planner:
     def _miss_gpus(self) -> None:
         """Without its GPUs, nothing says what the host should have. It can only be cleared."""
         host = self.host
-        if host.scope not in (*_WHOLE_PROFILE, "rocm") or not is_unset(
-            self.variables["gpu_vendor"]
-        ):
+        if host.scope not in (*_WHOLE_PROFILE, "rocm"):
             return
         if profile.removes_rocm(self.variables):
             self._is_amd = True
@@ -85,8 +91,7 @@ class Planner:
         for role, plan in answer["plans"].items():
             host.take_plan(role, plan)
             self.steps[role] = plan["steps"]
-        if host.maintenance:
-            host.maintenance["may_reboot"] = self.steps.get("rocm", {}).get("may_reboot", False)
+        self._judge_busy(answer["plans"])
         # Without root, a refusal may be no more than a file that could not be read.
         needs_root = host.checked and (host.changes or host.problems) and host.scope != "gpu_report"
         if needs_root and answer.get("is_root") is False:
@@ -110,7 +115,8 @@ class Planner:
             with host.refusing():
                 if whole and role.always_observed:
                     asked[name] = {}
-                if whole and name == "gpu_health" and host.scope == "gpu_report":
+                is_reported = whole and host.scope == "gpu_report" and self.is_selected(name)
+                if is_reported and name == "gpu_health":
                     asked[name] = profile.options(name, self.variables)
                 if self._is_wanted(name, whole=whole):
                     asked[name] = profile.options(name, self.variables)
@@ -118,20 +124,36 @@ class Planner:
         return asked
 
     def _ask_for_maintenance(self, asked: dict[str, dict[str, Any]]) -> None:
-        host = self.host
-        if host.scope != "site" or host.vendor != "amd":
+        host, variables = self.host, self.variables
+        # A node that lost every GPU in its roll is no AMD host to detection.
+        is_missed = self._was_amd and (host.vendor == "cpu" or not is_unset(variables["gpu_drain"]))
+        if host.scope not in ("site", "gpu_report") or not (self._is_amd or is_missed):
             return
-        if settings := read_maintenance(self.variables, partitions="gpu_partition" in asked):
-            asked["gpu_maintenance"] = settings.pop("survey")
-            # A run that passes over the role that failed must not give the node back.
-            wanted = (r for r in ("rocm", "gpu_partition") if ROLES[r].is_asked_for(self.variables))
-            host.maintenance = {**settings, "may_finish": all(map(self.is_selected, wanted))}
+        settings = host.maintenance = maintenance.read_settings(variables)
+        asked[maintenance.ROLE] = {
+            "drain": settings.drain,
+            "only_reports": host.scope == "gpu_report",
+            "partitions": "gpu_partition" in asked,
+            "slurm_node": settings.slurm_node,
+            "acceptance": settings.acceptance,
+            "acceptance_user": settings.acceptance_user,
+            "gres_file": variables["slurm_gres_file"],
+            "has_controller": not is_unset(variables["slurm_controller"]),
+        }
+
+    def _judge_busy(self, plans: Mapping[str, Result]) -> None:
+        host = self.host
+        found = [f["message"] for p in plans.values() for f in p["findings"] if f["kind"] == "busy"]
+        will_drain = course.is_taken_out(host) or (host.scope == "gpu_report" and host.has_drain)
+        if found and not will_drain and self._refuses_busy:
+            host.stop("refused", found[0])
+        elif found and not will_drain:
+            host.notice(found[0])
 
     def _is_wanted(self, role: str, *, whole: bool) -> bool:
         if self.host.scope == role:
             return role != "rocm" or ROLES[role].is_asked_for(self.variables)
-        selected = self.host.scope == "gpu_report" or self.is_selected(role)
-        return whole and selected and ROLES[role].is_asked_for(self.variables)
+        return whole and self.is_selected(role) and ROLES[role].is_asked_for(self.variables)
 
     def _serves_cluster(self) -> bool:
         if self.host.scope == "site":
@@ -166,16 +188,10 @@ class Planner:
             message = f"{unbound} of {host.gpus} GPUs have no driver. {remedy}"
             host.add(Finding("no_driver", "drift", message))
         with host.refusing():
-            if host.gpus < (expected := profile.expected_gpus(self.variables)):
+            if host.gpus < (expected := profile.expected_gpus(self.variables) or 0):
                 remedy = "Check lspci and the BMC's log, or correct gpu_expected_gpus."
                 message = f"{host.gpus} GPUs found, {expected} expected. {remedy}"
                 host.add(Finding("gpu_count", "drift", message))
-
-
-def failure_message(result: Result) -> str:
-    """A module that could not start, as when sudo refuses, leaves the cause in its output."""
-    parts = (result.get(key) for key in ("msg", "module_stdout", "module_stderr"))
-    return "\n".join(str(part).strip() for part in parts if part) or "A task failed. See above."
 
 
 def _succeeded(host: Host, result: Result) -> bool:

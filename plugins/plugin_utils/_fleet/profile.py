@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...module_utils._core.errors import GpuError
-from ...module_utils._core.settings import is_unset
+from ...module_utils._core.settings import is_unset, switch
 from .variables import Variables
 
 
@@ -27,13 +27,17 @@ def plugin_package(variables: Variables) -> object:
     return variables["gpu_access_device_plugin_package"] or ""
 
 
-def expected_gpus(variables: Variables) -> int:
+def read_membership(variables: Variables) -> str:
+    return switch(variables["is_kubernetes_node"], "is_kubernetes_node")
+
+
+def expected_gpus(variables: Variables) -> int | None:
     for name in ("gpu_expected_gpus", "gpu_report_expected_gpus"):
         if not is_unset(value := variables[name]):
             if not str(value).strip().isdecimal():
                 raise GpuError(f"{name} is {value!r}. Give a whole number, such as 8.")
             return int(value)
-    return 0
+    return None
 
 
 def _any_set(*names: str) -> Callable[[Variables], bool]:
@@ -100,9 +104,3 @@ ROLES = {
 
 def options(role: str, variables: Variables) -> dict[str, Any]:
     return {**variables.of_role(role), **ROLES[role].shared_options(variables)}
-
-
-def is_selected(tags: Collection[str], run: Collection[str], skip: Collection[str]) -> bool:
-    """Whether a task with these tags would run. One task plans every role, so it has to ask."""
-    carried = {*tags, "tagged"}
-    return carried.isdisjoint(skip) and not {*carried, "all"}.isdisjoint(run)

@@ -11,10 +11,14 @@ from ansible.utils.helpers import pct_to_int
 
 from ...module_utils._core.errors import GpuError
 from ...module_utils._core.settings import is_unset, switch
+from .._report.destination import writer
 from .host import Host
 from .variables import Variables
 
-_BY_SCOPE = {"site": ("gpu_serial",), "gpu_report": ("gpu_report_json", "gpu_report_strict")}
+_BY_SCOPE = {
+    "site": ("gpu_serial", "gpu_report_json"),
+    "gpu_report": ("gpu_report_json", "gpu_report_strict"),
+}
 
 _T = TypeVar("_T")
 
@@ -36,8 +40,8 @@ def json_path(hosts: Sequence[Host]) -> str | None:
         "gpu_report_json",
         lambda text: os.path.abspath(os.path.expanduser(str(text).strip())),
     )
-    if path and (os.path.isdir(path) or not os.path.isdir(os.path.dirname(path))):
-        raise GpuError(f"gpu_report_json leads to {path}. Name a file in a folder that exists.")
+    if path:
+        writer(path)  # for its refusals
     return path
 
 
@@ -46,13 +50,13 @@ def batch_sizes(hosts: Sequence[Host]) -> list[int]:
 
     With gpu_drain and no gpu_serial, a host asks for one at a time.
     """
-    given = (h.fleet_settings.get("gpu_serial", h.maintenance.get("drain") and 1) for h in hosts)
-    ramps = [_ramp(value, len(hosts)) for value in given if value is not None] or [[len(hosts)]]
+    given = (h.fleet_settings.get("gpu_serial", 1 if h.has_drain else None) for h in hosts)
+    ramps = [_ramp(value, hosts) for value in given if value is not None] or [[len(hosts)]]
     steps = range(max(map(len, ramps)))
     return [min(ramp[min(step, len(ramp) - 1)] for ramp in ramps) for step in steps]
 
 
-def _ramp(value: object, total: int) -> list[int]:
+def _ramp(value: object, hosts: Sequence[Host]) -> list[int]:
     items = value if isinstance(value, list) else str(value).strip(" []").split(",")
     sizes = [re.sub(r"""[\s'"]""", "", str(item)) for item in items]
     if not sizes or not all(re.fullmatch("[0-9]+%?", size) for size in sizes):
@@ -60,7 +64,9 @@ def _ramp(value: object, total: int) -> list[int]:
             f"gpu_serial is {value!r}. Give a number of hosts, a percentage such as 10%, "
             "or a list of those."
         )
-    return [pct_to_int(size, total) or total for size in sizes]  # 0 is Ansible's word for all
+    # Only these are ever taken out. A host that did not answer has no vendor, and may have no GPU.
+    gpu_nodes = sum(host.vendor == "amd" for host in hosts)
+    return [pct_to_int(size, gpu_nodes) or len(hosts) for size in sizes]  # To Ansible, 0 is all.
 
 
 def _agreed(hosts: Sequence[Host], name: str, parse: Callable[[Any], _T]) -> _T | None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from ...module_utils._core.plan import Change
+from .._roll.machine import lost_gpus
+from .._roll.remote import failure_message
 from .host import Host
-from .planning import Result, failure_message
+from .planning import Result
 
 
 def verify(
@@ -13,6 +16,9 @@ def verify(
 ) -> None:
     """Gives `after` its outcome. `applied` has, by role, the result of the module that changes."""
     after.pending = []
+    if "rocm" in before.state and "rocm" in after.state:
+        old = before.state["rocm"]
+        after.state["rocm"]["before"] = old.get("before", old.get("version"))
     for result in applied.values():
         # What only the change could tell, such as who must log in again.
         for finding in result.get("plan", {}).get("findings", []):
@@ -22,15 +28,42 @@ def verify(
             after.notice(result["download"])
     if after.outcome == "unreachable":
         return
+    has_changed = any(result.get("changed") for result in applied.values())
     if failure:
-        is_draining = failure.get("timed_out") and before.next_step == "drain"
-        after.stop("waiting" if is_draining else "failed", failure_message(failure))
+        after.stop(_outcome(before, failure, has_changed=has_changed), failure_message(failure))
+    elif check:
+        after.outcome = "failed" if after.problems else "would_change" if after.changes else "ok"
+    elif harm := " ".join(_harm(before, after, applied.get("rocm", {}))):
+        after.stop("failed", harm)
     elif after.problems:
         after.outcome = "failed"
-    elif check:
-        after.outcome = "would_change" if after.changes else "ok"
     elif after.changes:
         remedy = "Look for a hold, a pin or another tool that works against this one."
         after.stop("failed", f"The host is still not as asked after the change. {remedy}")
-    elif before.changes or any(result.get("changed") for result in applied.values()):
+    elif before.changes or has_changed:
         after.outcome, after.changes = "changed", before.changes
+        if reboots := _reboots(applied.get("rocm", {})):
+            after.changes["rocm"] = list(dict.fromkeys((*after.changes.get("rocm", []), *reboots)))
+
+
+def _outcome(before: Host, failure: Result, *, has_changed: bool) -> str:
+    is_untouched = before.next_step in ("", "drain") and not has_changed
+    if is_untouched and failure.get("timed_out"):
+        return "waiting"
+    return "refused" if is_untouched and failure.get("refused") else "failed"
+
+
+def _harm(before: Host, after: Host, rocm: Result) -> Iterator[str]:
+    """What the change has done to the GPUs."""
+    if after.vendor is None:
+        return
+    yield from lost_gpus(before.cards, set(after.cards))
+    keeps_rocm = after.state.get("rocm", {}).get("wanted")
+    if _reboots(rocm) and keeps_rocm and after.cards and not after.drivers:
+        yield "After the reboot, no GPU has a driver. See dmesg."
+
+
+def _reboots(rocm: Result) -> list[Change]:
+    """Only the plan that the module makes afterwards knows whether a new driver needs one."""
+    left = (Change(**each) for each in rocm.get("plan", {}).get("changes", []))
+    return [change for change in left if change.action == "reboot"]

@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 
 from ansible.module_utils.basic import missing_required_lib
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._core.errors import GpuError, OutageError
 from .manifests import MANAGER
 from .settings import Object
 
@@ -141,7 +141,7 @@ class Api:
 
     def _unreachable(self, error: Exception) -> GpuError:
         cause = re.sub(r"<[^>]*>[:,] |\w+\(host=[^)]*\): |(?<=//)\S*@", "", str(error))
-        return GpuError(
+        return OutageError(
             f"Cannot reach the API server {self._server}: {cause}. Check that it is up, and the "
             f"server and certificates in {self._kubeconfig}."
         )
@@ -166,7 +166,7 @@ class Api:
                 "Grant the rights in the collection's examples/kubernetes/rbac.yml."
             )
         if status in _BUSY:
-            raise GpuError(
+            raise OutageError(
                 f"{self._server} keeps answering {status}: {said}. Run again once it has recovered."
             )
         if not from_kubernetes:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .api import Api
 from .labels import HOST_PLUGIN_LABEL, PARTITION_MODE_LABEL, Labels
 from .ownership import is_ours, label_keys
 from .settings import Object, optional
@@ -141,6 +142,13 @@ def match(hosts: Iterable[Host], nodes: list[Node]) -> tuple[dict[str, Node], di
             )
     matched = {rivals[0]: by_name[name] for name, rivals in claimants.items() if len(rivals) == 1}
     return matched, failures
+
+
+def find_node(api: Api, host: str, hostname: str, node_name: str | None) -> tuple[str | None, str]:
+    """The name of one host's Node, or else the reason why it has none."""
+    nodes = [parse_node(raw) for raw in api.items("/api/v1/nodes")]
+    matched, failures = match([Host(host, hostname, node_name, "amd", [], {})], nodes)
+    return (matched[host].name, "") if matched else (None, failures[host])
 
 
 def match_former(hosts: list[Host], nodes: list[Node], taken: Iterable[Node]) -> dict[str, Node]:

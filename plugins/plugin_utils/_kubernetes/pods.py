@@ -1,4 +1,4 @@
-"""A Node's pods, and which of them a drain removes. The rules are those of kubectl drain."""
+"""A Node's pods: which use a GPU, and which are jobs."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from ...module_utils._core.errors import GpuError
 from .api import Api
 from .manifests import PLUGINS
 from .settings import Object
 
 _GPU_DEVICES = r"/dev/(kfd|dri|nvidia)"
+_CORDON = "node.kubernetes.io/unschedulable"
+# The labels of Longhorn's and Rook's daemons, which are privileged for the sake of disks.
+# Longhorn's never restart, like a job's, and never end.
+_STORAGE = ("longhorn.io/component", "rook_cluster")
 
 
 class Pod(NamedTuple):
@@ -38,26 +41,84 @@ class Pod(NamedTuple):
         return "deletionTimestamp" in self.raw["metadata"]
 
     @property
-    def uses_gpu(self) -> bool:
-        spec = self.raw["spec"]
-        resources = (
-            name
-            for container in (*spec["containers"], *spec.get("initContainers", []))
-            for name in container.get("resources", {}).get("limits", {})
+    def created(self) -> str:
+        return str(self.raw["metadata"]["creationTimestamp"])
+
+    @property
+    def runs_to_completion(self) -> bool:
+        """As those of Jobs and of the training operators do."""
+        ends = self.raw["spec"].get("restartPolicy") in ("Never", "OnFailure")
+        return ends and not self._is_storage
+
+    @property
+    def ignores_cordon(self) -> bool:
+        """A pod whose maker has named its Node never meets the scheduler."""
+        writes = (
+            each.get("fieldsV1", {}) for each in self.raw["metadata"].get("managedFields", [])
         )
-        return (
-            any(re.match(each.resources, name) for name in resources for each in PLUGINS.values())
-            or any(re.match(_GPU_DEVICES, path) for path in self._host_paths)
-            or bool(spec.get("resourceClaims"))  # The pod does not say what kind of device.
+        return any("f:nodeName" in each.get("f:spec", {}) for each in writes) or any(
+            each.get("effect", "") in ("", "NoSchedule") and each.get("key", "") in ("", _CORDON)
+            for each in self.raw["spec"].get("tolerations", [])
         )
 
     @property
-    def is_amd_device_plugin(self) -> bool:
-        images = (container["image"] for container in self.raw["spec"]["containers"])
+    def uses_gpu(self) -> bool:
+        return self._asks_for_gpu or bool(self._way_to_every_device)
+
+    @property
+    def explained(self) -> str:
+        """Its name, and why it counts as a GPU's user where nobody would think so."""
+        way = "" if self._asks_for_gpu else self._way_to_every_device
+        return f"{self} ({way}, so it may use a GPU)" if way else str(self)
+
+    @property
+    def _asks_for_gpu(self) -> bool:
+        spec = self.raw["spec"]
+        kinds = ("containers", "initContainers", "ephemeralContainers")
         return (
-            self.owner.get("kind") == "DaemonSet"
-            and any(path.endswith("/device-plugins") for path in self._host_paths)
-            and bool(re.search(PLUGINS["amd"].words, " ".join((self.owner["name"], *images))))
+            any(_is_given_gpu(container) for kind in kinds for container in spec.get(kind, []))
+            or any(re.match(_GPU_DEVICES, path) for path in self._host_paths)
+            # Neither of these says what kind of device.
+            or bool(spec.get("resourceClaims"))
+            or "extendedResourceClaimStatus" in self.raw.get("status", {})
+        )
+
+    @property
+    def _way_to_every_device(self) -> str:
+        if self._is_storage:
+            return ""
+        if any(each.get("securityContext", {}).get("privileged") for each in self._live_containers):
+            return "privileged"
+        return "mounts /dev" if "/dev" in self._host_paths else ""
+
+    @property
+    def _live_containers(self) -> list[Object]:
+        """Many a database sets a sysctl in a privileged init container, which has long ended."""
+        spec, has_started = self.raw["spec"], self.raw["status"]["phase"] == "Running"
+        early = spec.get("initContainers", [])
+        sidecars = [each for each in early if each.get("restartPolicy") == "Always"]
+        later = (*spec["containers"], *spec.get("ephemeralContainers", []))
+        return [*(sidecars if has_started else early), *later]
+
+    @property
+    def _is_storage(self) -> bool:
+        return any(label in self.raw["metadata"].get("labels", {}) for label in _STORAGE)
+
+    @property
+    def is_amd_device_plugin(self) -> bool:
+        registers = any(path.endswith("/device-plugins") for path in self._host_paths)
+        return registers and self._is_daemon(PLUGINS["amd"].words)
+
+    @property
+    def is_amd_dra_driver(self) -> bool:
+        """Every storage driver registers there too, so the name must say DRA."""
+        registers = any(path.endswith("/plugins_registry") for path in self._host_paths)
+        return registers and self._is_daemon(PLUGINS["amd"].words) and self._is_daemon(r"\bdra\b")
+
+    def _is_daemon(self, words: str) -> bool:
+        images = (container["image"] for container in self.raw["spec"]["containers"])
+        return self.owner.get("kind") == "DaemonSet" and bool(
+            re.search(words, " ".join((self.owner["name"], *images)))
         )
 
     @property
@@ -66,11 +127,16 @@ class Pod(NamedTuple):
         return [posixpath.normpath(v["hostPath"]["path"]) for v in volumes if "hostPath" in v]
 
 
-class Rules(NamedTuple):
-    evict: str = "gpu"  # or all, or none
-    force: bool = False
-    delete_emptydir_data: bool = False
-    prefix: str = ""  # of the last two, where the user sets them
+def _is_given_gpu(container: Object) -> bool:
+    """By a device plugin, or by AMD's runtime. Charts ask for 0 GPUs to mean none."""
+    limits = container.get("resources", {}).get("limits", {})
+    asked = [name for name, count in limits.items() if count != "0"]
+    return any(
+        re.match(each.resources, name) for name in asked for each in PLUGINS.values()
+    ) or any(
+        each["name"] == "AMD_VISIBLE_DEVICES" and each.get("value") not in ("none", "void")
+        for each in container.get("env", [])
+    )
 
 
 def is_ready(item: Object) -> bool | None:
@@ -83,46 +149,3 @@ def live_pods(api: Api, node: str) -> list[Pod]:
     """A pod that has ended holds no GPU, and keeps its logs by staying."""
     selector = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
     return [Pod(raw) for raw in api.items("/api/v1/pods", fieldSelector=selector)]
-
-
-def to_evict(api: Api, node: str, rules: Rules) -> list[Pod]:
-    """Refuses them all if one would be lost for good, or would lose data."""
-    if rules.evict == "none":
-        return []
-    pods = [
-        pod
-        for pod in live_pods(api, node)
-        if (rules.evict == "all" or pod.uses_gpu) and not _belongs_to_node(api, pod)
-    ]
-    staying = [pod for pod in pods if not pod.is_leaving]
-    objections = {
-        "force": (
-            "Nothing would start these pods again",
-            [pod for pod in staying if pod.owner.get("kind") in (None, "DaemonSet")],
-        ),
-        "delete_emptydir_data": (
-            "These pods would lose their emptyDir data",
-            [p for p in staying if any("emptyDir" in v for v in p.raw["spec"].get("volumes", []))],
-        ),
-    }
-    refusals = [
-        f"{node} cannot be drained. {why}: {', '.join(map(str, found))}. "
-        f"Let them end, or set {rules.prefix}{option}."
-        for option, (why, found) in objections.items()
-        if found and not getattr(rules, option)
-    ]
-    if refusals:
-        raise GpuError("\n".join(refusals))
-    return pods
-
-
-def _belongs_to_node(api: Api, pod: Pod) -> bool:
-    """A static pod cannot be evicted, and a DaemonSet's would come straight back."""
-    if "kubernetes.io/config.mirror" in pod.raw["metadata"].get("annotations", {}):
-        return True
-    if pod.owner.get("kind") != "DaemonSet":
-        return False
-    if not pod.owner["apiVersion"].startswith("apps/"):  # another project's kind of that name
-        return True
-    path = f"/apis/apps/v1/namespaces/{pod.namespace}/daemonsets"
-    return any(api.items(path, fieldSelector=f"metadata.name={pod.owner['name']}"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...module_utils._core.converge import accepted
 from ...module_utils._core.errors import GpuError
 from ...module_utils._core.plan import Plan
-from ...module_utils._core.settings import is_unset, switch
+from ...module_utils._core.settings import duration, is_unset, switch
 from .labels import Labels, is_key, is_object_name, is_value, vendor_selector
 
 Object = dict[str, Any]
@@ -67,7 +67,7 @@ def parse_settings(raw: Object) -> Settings:
         "node_selector": lambda: _node_selector(raw["node_selector"] or {}, raw["vendor_label"]),
         "tolerations": lambda: [_toleration(item) for item in _list(raw, "tolerations")],
         "resources": lambda: _resources(raw["resources"] or {}),
-        "wait": lambda: _seconds(raw["wait"]),
+        "wait": lambda: duration(raw["wait"], "gpu_kubernetes_wait"),
         "manifest_dir": lambda: optional(raw["manifest_dir"]),
     }
     fields, plan = {}, Plan()
@@ -88,12 +88,6 @@ def _refusal(name: str, value: object, wanted: str) -> GpuError:
 
 def _switch(raw: Object, name: str) -> str:
     return switch(raw[name], f"gpu_kubernetes_{name}")
-
-
-def _seconds(value: object) -> int:
-    if not re.fullmatch(r"[0-9]+", str(value)):
-        raise _refusal("wait", value, "a number of seconds")
-    return int(str(value))
 
 
 def _resource_naming(value: object) -> str:

@@ -13,12 +13,21 @@ argument_specs:
     options:
       gpu_drain:
         type: raw
-        description: V(kubernetes) or V(slurm). Unset, a busy GPU is refused. Kubernetes is reached
+        description: V(kubernetes) or V(slurm). Unset, a node with work on its GPUs is refused.
+          Kubernetes is reached
           through C(gpu_kubernetes_kubeconfig).
       gpu_maintenance_timeout:
         type: raw
         default: 1800
-        description: Seconds to wait for a node to empty, and for it to be ready again.
+        description: How long to wait for a node to empty, and for it to be ready again, in seconds
+          or as V(2h).
+      gpu_maintenance_reason:
+        type: raw
+        description: A ticket or a note, for the scheduler's reason and the maintenance record.
+      gpu_maintenance_evict_jobs:
+        type: raw
+        default: false
+        description: V(true) evicts the pods that run to completion, rather than wait for them.
       gpu_maintenance_services:
         type: raw
         default: []

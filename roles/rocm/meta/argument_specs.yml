@@ -98,7 +98,8 @@ argument_specs:
       rocm_allow_busy_gpu:
         type: raw
         default: false
-        description: Replace packages, or reboot, while a process has C(/dev/kfd) open.
+        description: Replace packages, or reboot, while a process has C(/dev/kfd) open or the
+          scheduler has work there. A node that C(gpu_drain) drains is still emptied first.
       rocm_allow_other_sources:
         type: raw
         default: false
@@ -109,13 +110,18 @@ argument_specs:
         description: How often to try a failing mirror again. An attempt that fetched something
           starts the count anew.
       rocm_timeout:
-        type: int
+        type: raw
         default: 30
-        description: Seconds for which a mirror may stay silent.
+        description: How long a mirror may stay silent, in seconds or as a time such as V(2m).
       rocm_lock_timeout:
-        type: int
+        type: raw
         default: 300
-        description: Seconds to wait for another package manager.
+        description: How long to wait for another package manager, in seconds or as a time such as
+          V(2h).
       gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
       gpu_vendor: *amd_gpu
       amd_gpu_models: *amd_gpu
+      is_kubernetes_node: *amd_gpu
+      gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}
+      gpu_kubernetes_context: *gpu_kubernetes
+      gpu_kubernetes_node_name: *gpu_kubernetes

@@ -1,7 +1,6 @@
 ---
 - name: Rehearse against the mirror
   gpufleet.node.rocm_release:
-    download_only: "{{ __gpu_host['next_step'] == 'drain' }}"  # so that the jobs are no obstacle
   module_defaults:
     gpufleet.node.rocm_release: "{{ __rocm_options }}"
   check_mode: true

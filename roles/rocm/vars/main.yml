@@ -5,5 +5,3 @@ __rocm_unplanned:
   mirror: "{{ rocm_mirror | default(none, true) }}"
   devices: "{{ ansible_facts['gpu']['devices'] }}"
   sysroot: "{{ gpu_sysroot | default('/', true) }}"
-  allow_busy_gpu: "{{ __gpu_host['steps']['rocm']['options']['allow_busy_gpu'] or __rocm_would_drain | bool }}"
-__rocm_would_drain: "{{ ansible_check_mode and __gpu_host['roll']['drains'] | default(false) }}"

@@ -1,0 +1,132 @@
+"""From a host's plan to what its roll is asked for, and to the task file that comes next."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils._core.plan import Impact
+from ...module_utils._maintenance.marks import Standing
+from ...module_utils._maintenance.record import ACCEPTANCE, Record
+from .._fleet.host import Host
+from .identity import this_run
+from .machine import Goal, Request
+from .placement import Placement
+from .remote import View
+from .settings import ROLE, Settings
+
+
+def view_of(host: Host) -> View | None:
+    raw = host.state.get(ROLE, {}).get("view")
+    return View.parse(raw) if raw else None
+
+
+def slurm_standing(host: Host) -> Standing | None:
+    raw = host.state.get(ROLE, {}).get("slurm", {}).get("standing")
+    return Standing.parse(raw) if raw else None
+
+
+def disturbing_roles(host: Host) -> list[str]:
+    return [role for role, changes in host.changes.items() if any(c.disruptive for c in changes)]
+
+
+def loses_rocm(host: Host) -> bool:
+    is_removed = host.maintenance is not None and host.maintenance.rocm_state == "absent"
+    return is_removed and "rocm" in disturbing_roles(host)
+
+
+def may_drain(host: Host) -> bool:
+    """A Slurm node that loses its ROCm must not stay in service, even without gpu_drain."""
+    if not (settings := host.maintenance) or host.scope != "site":
+        return False
+    return bool(settings.drain or (loses_rocm(host) and slurm_standing(host)))
+
+
+def is_taken_out(host: Host) -> bool:
+    """Whether it will be emptied for its change, as far as the host alone can tell."""
+    view, standing = view_of(host), slurm_standing(host)
+    was_left = bool(view and view.record) or bool(standing and standing.marks.roll)
+    return may_drain(host) or (host.scope == "site" and was_left)
+
+
+def drains(host: Host, node: Placement) -> bool:
+    return bool(host.pending and host.impact) and (may_drain(host) or node.is_out)
+
+
+def verifiable(host: Host) -> frozenset[str]:
+    """The roles whose debts an empty plan would pay. An unmanaged ROCm's plan is always empty."""
+    is_unmanaged = host.maintenance is not None and host.maintenance.rocm_state == "unmanaged"
+    return frozenset(host.checked) - ({"rocm"} if is_unmanaged else set())
+
+
+def can_advance(host: Host, node: Placement) -> bool:
+    return node.is_unfinished and not (node.owed and verifiable(host).isdisjoint(node.owed))
+
+
+def suspects(host: Host) -> list[str]:
+    """What a node without a record may owe."""
+    asked = host.maintenance.vital_roles if host.maintenance else []
+    half_done = ["rocm"] * host.state.get(ROLE, {}).get("has_unfinished_rocm", False)
+    return [*half_done, *asked] or ["rocm"]
+
+
+def claim(host: Host, settings: Settings, node: Placement, role: str | None = None) -> Record:
+    roles = [*(disturbing_roles(host) if host.pending else ()), *filter(None, [role])]
+    owed = tuple(dict.fromkeys((*roles, *[ACCEPTANCE] * settings.acceptance)))
+    stays = node.scheduler == "kubernetes" and settings.membership != "off"
+    return Record(
+        this_run(),
+        node.scheduler,
+        node.name,
+        gpus=host.cards,
+        expected_gpus=settings.gate.expected_gpus,
+        asked=owed,
+        owed=owed,
+        acceptance_user=settings.acceptance_user,
+        services=tuple(settings.services),
+        note=settings.note,
+        leaves=settings.rocm_state == "absent" and "rocm" in host.checked and not stays,
+    )
+
+
+def request(
+    host: Host, settings: Settings, node: Placement, goal: Goal, role: str | None = None
+) -> Request:
+    return Request(
+        goal,
+        claim(host, settings, node, role),
+        Impact(host.impact if host.pending or host.outcome == "waiting" else 0),
+        may_drain=may_drain(host),
+        has_held=node.holds,
+        checks_rocm="rocm" in host.checked,
+        verified=verifiable(host),
+        cause=host.problems[0].splitlines()[0] if host.problems else "",
+        has_timed_out=host.outcome == "waiting",
+    )
+
+
+def begin(host: Host, node: Placement, *, check: bool) -> None:
+    """`node` is as the preflight found it, which may be long ago."""
+    if host.problems:
+        return
+    view = view_of(host)
+    host.node, host.is_drained_for_change = node, drains(host, node)
+    is_unfinished = node.is_unfinished or bool(view and view.record)
+    if (host.is_drained_for_change or is_unfinished) and not check:
+        host.next_step = "drain"
+
+
+def go_on(before: Host, after: Host, *, repartitioned: bool, check: bool) -> None:
+    """After the change was verified, or has failed."""
+    after.node, after.is_drained_for_change = before.node, before.is_drained_for_change
+    after.maintenance, after.next_step = before.maintenance, ""
+    if check or before.scope != "site":
+        return
+    view, node = view_of(after), after.node
+    # A change that the plan did not foresee takes the node in the middle of a role.
+    if node and view and view.record and view.record.is_held_by(this_run().run):
+        node = after.node = replace(node, holds=True, has_held=True)
+    holds = node is not None and node.holds
+    if after.problems:
+        after.next_step = "hold" if holds else ""
+    elif holds or (repartitioned and disturbing_roles(before)):
+        after.next_step = "return"

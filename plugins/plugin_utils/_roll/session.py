@@ -1,0 +1,103 @@
+"""What a task needs to work on one node: its host, its scheduler and its gate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ...module_utils._core.errors import GpuError
+from ...module_utils._maintenance.record import Record
+from .._fleet.host import Host
+from .._kubernetes.api import Api
+from .._report.progress import Wait
+from . import course
+from .driver import Roll
+from .kubernetes import Kubernetes
+from .machine import Examination, Goal, Request
+from .placement import Placement
+from .remote import Remote, RunModule
+from .scheduler import Scheduler
+from .settings import Gate, Settings
+from .slurm import Slurm
+
+_KERNEL = Path(__file__).parents[3] / "roles/gpu_acceptance/files/kernel.hip"
+_HOLD_SECONDS = 60  # The node is out already, and the table should not wait long for its reason.
+
+
+def module_runner(action: ActionBase, task_vars: Any) -> RunModule:
+    return lambda name, arguments: action._execute_module(name, arguments, None, task_vars)
+
+
+def failed(error: GpuError) -> dict[str, Any]:
+    return {"failed": True, "msg": str(error), **error.details}
+
+
+@contextmanager
+def connected(kubeconfig: str, context: str | None) -> Iterator[Api]:
+    with TemporaryDirectory() as scratch:
+        yield Api(kubeconfig, context, scratch)
+
+
+def examine(remote: Remote, gate: Gate, record: Record | None = None) -> Examination:
+    expected = record.expected_gpus if record else gate.expected_gpus
+    found = remote.do("examine", sysroot=gate.sysroot, expected_gpus=expected, ignore=gate.ignore)
+    addresses = None if found["addresses"] is None else tuple(found["addresses"])
+    return Examination(tuple(found["faults"]), addresses, tuple(found["ignored"]))
+
+
+class Session:
+    """Of a host that site.yml has planned. `node` is kept up to date, also after an error."""
+
+    def __init__(
+        self, host: Host, settings: Settings, node: Placement, run_module: RunModule
+    ) -> None:
+        self.host, self.settings, self.node = host, settings, node
+        self.remote = Remote(run_module, fenced=True)
+        self.changed = False
+
+    def request(self, goal: Goal, role: str | None = None) -> Request:
+        return course.request(self.host, self.settings, self.node, goal, role)
+
+    def pursue(self, request: Request, gpu: Mapping[str, Any] | None = None) -> None:
+        """`gpu` is ansible_facts.gpu, for the acceptance test."""
+        timeout = _HOLD_SECONDS if request.goal is Goal.HOLD else self.settings.timeout
+        with self._scheduler() as scheduler:
+            roll = Roll(
+                self.remote,
+                scheduler,
+                partial(examine, self.remote, self.settings.gate),
+                partial(self._prove, gpu),
+                course.suspects(self.host),
+            )
+            try:
+                roll.pursue(request, Wait(self.node.name, timeout))
+            finally:
+                node = self.node.with_record(roll.record, roll.standing) if roll.saw else self.node
+                self.node = replace(node, holds=roll.holds, has_held=node.has_held or roll.holds)
+                self.changed |= roll.changed
+
+    @contextmanager
+    def _scheduler(self) -> Iterator[Scheduler]:
+        cluster = self.settings.cluster
+        if self.node.scheduler == "kubernetes" and cluster:
+            with connected(cluster.kubeconfig, cluster.context) as api:
+                yield Kubernetes(api, self.node.name, self.settings.rules)
+        else:
+            yield Slurm(self.remote, self.node.name)
+
+    def _prove(self, gpu: Mapping[str, Any] | None, record: Record) -> None:
+        arguments = {
+            "gpu": gpu,
+            "kernel": _KERNEL.read_text(),
+            "user": record.acceptance_user,
+            "timeout": self.settings.acceptance_timeout,
+            "expected_gpus": record.expected_gpus,
+        }
+        self.remote.run("_gpu_acceptance", arguments)
