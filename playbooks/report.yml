@@ -3,6 +3,14 @@
   hosts: all
   gather_facts: false
   tasks:
+    - name: Check the tags  # noqa: run-once[task]
+      ansible.builtin.import_role:
+        name: gpufleet.node.common
+        tasks_from: tags
+      vars:
+        common_scope: gpu_report
+      run_once: true
+
     - name: Plan
       ansible.builtin.import_role:
         name: gpufleet.node.gpu_report

@@ -1,4 +1,16 @@
 ---
+- name: Check the tags
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Check the tags  # noqa: run-once[task]
+      ansible.builtin.import_role:
+        name: gpufleet.node.common
+        tasks_from: tags
+      vars:
+        common_scope: site
+      run_once: true
+
 # No host leaves a play before the last task, as Ansible would skip the table once none is left.
 - name: Plan every host
   hosts: all
@@ -35,7 +47,7 @@
         tasks_from: survey
       vars:
         common_scope: site
-        common_node: "{{ __gpu_preflight['nodes'][inventory_hostname] | default({}) }}"
+        common_in_batch: true
       tags: always
 
     - name: Apply the plan, and keep a failure for the table

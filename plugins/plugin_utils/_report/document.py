@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from datetime import datetime, timezone
 from typing import Any
 
 from ...module_utils._core.plan import Finding
@@ -11,12 +12,14 @@ from .._fleet.host import Host
 from .._fleet.profile import ROLES
 
 FORMAT_VERSION = 1
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def document(hosts: Sequence[Host]) -> dict[str, Any]:
     entries = [_entry(host) for host in hosts]
     drift = any(entry["drift"] for entry in entries)
-    return {"format_version": FORMAT_VERSION, "drift": drift, "hosts": entries}
+    time = datetime.now(timezone.utc).strftime(TIME_FORMAT)
+    return {"format_version": FORMAT_VERSION, "time": time, "drift": drift, "hosts": entries}
 
 
 def has_drifted(host: Host) -> bool:
@@ -55,6 +58,7 @@ def _entry(host: Host) -> dict[str, Any]:
             for role, changes in host.changes.items()
             for change in changes
         ],
+        "scheduler": host.scheduler,
     }
 
 

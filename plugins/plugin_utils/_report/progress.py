@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import time
 
-from .table import plain
-from .terminal import show
+from ...module_utils._core.errors import TimedOutError
+from .terminal import plain, show
 
-INTERVAL = 30  # seconds between two lines
+_INTERVAL = 30  # seconds between two lines
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 15
 
 
 class Wait:
     def __init__(self, node: str, timeout: int) -> None:
-        self._node, self._deadline = node, time.monotonic() + timeout
-        self._next_line = time.monotonic() + 1
+        self._node, self._timeout, self._start = node, timeout, time.monotonic()
+        self._next_line = self._start + 1
 
     @property
     def seconds_left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0)
+        return max(self._start + self._timeout - time.monotonic(), 0)
 
-    def tell(self, awaited: str) -> None:
-        if time.monotonic() >= self._next_line:
-            self._next_line = time.monotonic() + INTERVAL
-            show([plain(f"{self._node}: waiting up to {self.seconds_left:.0f} s for {awaited}")])
+    def pause(self, awaited: str) -> None:
+        """Longer as the wait goes on, since a job may run for days."""
+        now, left = time.monotonic(), self.seconds_left
+        if not left:
+            raise TimedOutError(
+                f"After {self._timeout} seconds, {self._node} is still waiting for {awaited}. "
+                "Clear the way or allow more time, and run again.",
+                awaited,
+            )
+        if now >= self._next_line:
+            self._next_line = now + _INTERVAL
+            show([plain(f"{self._node}: waiting up to {left:.0f} s for {awaited}")])
+        time.sleep(min(max((now - self._start) / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE, left))

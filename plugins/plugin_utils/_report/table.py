@@ -12,6 +12,7 @@ from typing import Any
 from ...module_utils._core.plan import Change
 from .._fleet.host import Host
 from .document import outcome
+from .terminal import plain
 
 WIDTH = 100
 _WIDEST = {"HOST": 24, "VENDOR": 7, "GPUS": 4, "MODEL": 33, "ROCM": 8, "OUTCOME": 12}
@@ -22,11 +23,20 @@ _MOST_LINES = 8  # of a tool's output
 
 def table(hosts: Iterable[Host], *, details: bool = False) -> list[str]:
     groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
+    out_of_service = set()
     for host in hosts:
-        below = [*(_details(host) if details else ()), *_changes(host), *_findings(host)]
+        below = list(_details(host)) if details else []
+        if host.scheduler and host.scheduler["state"] != "in_service":
+            out_of_service.add(host.name)
+        if host.scheduler and (details or host.name in out_of_service):
+            below.append(_scheduler(host.scheduler))
+        below += [*_changes(host), *_findings(host)]
         groups.setdefault((_cells(host), tuple(map(plain, below))), []).append(host.name)
     rows = [(tuple(_WIDEST), ())] + [
-        ((_names(names, shorten=cells[-1] == "ok"), *cells), notes)
+        (
+            (_names(names, shorten=cells[-1] == "ok" and names[0] not in out_of_service), *cells),
+            notes,
+        )
         for (cells, notes), names in groups.items()
     ]
     widths = [
@@ -49,12 +59,12 @@ def table(hosts: Iterable[Host], *, details: bool = False) -> list[str]:
 def totals(hosts: Sequence[Host]) -> list[str]:
     counts = Counter(outcome(host).replace("_", " ") for host in hosts)
     lines = wrap("Hosts: " + (", ".join(f"{n} {word}" for word, n in counts.items()) or "none"))
-    drained = [h.name for h in hosts if h.outcome == "would_change" and h.roll.get("drains")]
+    drained = [h.name for h in hosts if h.outcome == "would_change" and h.is_drained_for_change]
     disturbed = [
         host.name
         for host in hosts
         if outcome(host) in ("would_change", "drifted")
-        and not host.roll.get("drains")
+        and not host.is_drained_for_change
         and any(change.disruptive for changes in host.changes.values() for change in changes)
     ]
     if drained:
@@ -66,11 +76,6 @@ def totals(hosts: Sequence[Host]) -> list[str]:
 
 def wrap(text: str, **indents: Any) -> list[str]:
     return textwrap.wrap(text, WIDTH, break_on_hyphens=False, break_long_words=False, **indents)
-
-
-def plain(value: object) -> str:
-    """Text from a host must not steer the terminal."""
-    return "".join(char if char.isprintable() else " " for char in str(value))
 
 
 def fold(names: Iterable[str]) -> list[str]:
@@ -122,12 +127,28 @@ def _details(host: Host) -> Iterator[str]:
         yield ", ".join(["checked: hardware", *host.checked]) + ("" if host.checked else " only")
 
 
+def _scheduler(node: dict[str, Any]) -> str:
+    known = (f"{key}: {node[key]}" for key in ("holder", "since", "reason") if node[key])
+    return ", ".join([f"scheduler: {node['state'].replace('_', ' ')}", *known])
+
+
 def _changes(host: Host) -> Iterator[str]:
     done = host.outcome == "changed"
     for role, changes in host.changes.items():
+        title = _rocm_title(host) if role == "rocm" else role
         for disruptive, mark in ((True, " (disturbs jobs)"), (False, "")):
             if chosen := [change for change in changes if change.disruptive == disruptive]:
-                yield f"~ {role}{mark}: {'; '.join(_by_action(chosen, shorten=done))}"
+                yield f"~ {title}{mark}: {'; '.join(_by_action(chosen, shorten=done))}"
+                title = role
+
+
+def _rocm_title(host: Host) -> str:
+    state = host.state.get("rocm", {})
+    old = state.get("before", state.get("version"))
+    new = state.get("version" if host.outcome == "changed" else "wanted")
+    # No release is wanted under rocm_state: unmanaged either, but that removes no package.
+    stays = not new and not any(change.disruptive for change in host.changes["rocm"])
+    return "rocm" if stays or old == new else f"ROCm {old or 'none'} -> {new or 'none'}"
 
 
 def _by_action(changes: Iterable[Change], *, shorten: bool) -> Iterator[str]:
@@ -144,5 +165,5 @@ def _by_action(changes: Iterable[Change], *, shorten: bool) -> Iterator[str]:
 def _findings(host: Host) -> Iterator[str]:
     for finding in host.findings:
         first, *output = finding.message.strip().split("\n")
-        yield f"! {first}"
+        yield f"{'i' if finding.level == 'notice' else '!'} {first}"
         yield from (f"  {line}" for line in output[-_MOST_LINES:])

@@ -13,3 +13,8 @@ def show(lines: Iterable[str]) -> None:
     for_machines = "json" in constants.DEFAULT_STDOUT_CALLBACK
     if text := "\n".join(lines):
         Display().display(text, stderr=for_machines)
+
+
+def plain(value: object) -> str:
+    """Text from a host must not steer the terminal."""
+    return "".join(char if char.isprintable() else " " for char in str(value))

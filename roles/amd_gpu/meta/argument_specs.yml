@@ -76,3 +76,5 @@ argument_specs:
       gpu_expected_gpus: *gpu_health
       gpu_report_expected_gpus: *gpu_health
       gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}
+      gpu_kubernetes_context: *gpu_kubernetes
+      gpu_kubernetes_node_name: *gpu_kubernetes

@@ -43,3 +43,5 @@ argument_specs:
           have. Empty means none.
       gpu_sysroot: {type: raw, description: See the role C(amd_gpu).}
       gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}
+      gpu_kubernetes_context: *gpu_kubernetes
+      gpu_kubernetes_node_name: *gpu_kubernetes

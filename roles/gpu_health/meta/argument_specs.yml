@@ -33,7 +33,7 @@ argument_specs:
       gpu_expected_gpus:
         description: >-
           How many GPUs the host must have. Without it, one that vanishes from the PCI bus is not
-          missed.
+          missed. Left unset, the installed check keeps the count that it has. V(0) clears it.
         type: raw
       gpu_report_expected_gpus:
         description: The older name of C(gpu_expected_gpus).

@@ -86,10 +86,11 @@ argument_specs:
           requests: {cpu: 10m, memory: 64Mi}
         description: The requests and limits of each plugin's container.
       gpu_kubernetes_wait:
-        type: int
+        type: raw
         default: 0
-        description: Seconds to wait for each AMD and NVIDIA Node to advertise its GPUs, or their partitions.
-          A host whose Node does not then fails. V(0) does not wait.
+        description: How long to wait for each AMD and NVIDIA Node to advertise its GPUs, or their partitions,
+          in seconds or as a time such as V(5m). A host whose Node does not then fails.
+          V(0) does not wait.
       gpu_kubernetes_manifest_dir:
         type: path
         description: A folder on the controller to write the DaemonSets to, instead of applying them.

@@ -33,6 +33,10 @@ argument_specs:
       gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
       gpu_vendor: *amd_gpu
       amd_gpu_models: *amd_gpu
+      is_kubernetes_node: *amd_gpu
+      gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}
+      gpu_kubernetes_context: *gpu_kubernetes
+      gpu_kubernetes_node_name: *gpu_kubernetes
     examples: |
       - name: Split every MI300X into eight
         hosts: inference

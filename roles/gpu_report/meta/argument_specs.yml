@@ -5,7 +5,7 @@ argument_specs:
     description:
       - Changes nothing on the hosts. It compares them with the variables of the role
         C(amd_gpu), and prints one table for the play. The playbook C(gpufleet.node.report) runs it.
-      - The collection's C(docs/report.md) describes the findings and the JSON.
+      - The collection's C(docs/report.md) describes the tags, the findings and the JSON.
     examples: |
       - name: Report on the fleet
         hosts: all
@@ -16,7 +16,6 @@ argument_specs:
     options:
       gpu_report_expected_gpus:
         type: raw
-        default: 0
         description: Another name for C(gpu_expected_gpus), which goes first.
       gpu_report_json:
         type: raw
@@ -69,3 +68,5 @@ argument_specs:
       gpu_health_slurm: *gpu_health
       gpu_expected_gpus: *gpu_health
       gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}
+      gpu_kubernetes_context: *gpu_kubernetes
+      gpu_kubernetes_node_name: *gpu_kubernetes

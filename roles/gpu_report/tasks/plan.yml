@@ -5,3 +5,5 @@
     tasks_from: survey
   vars:
     common_scope: gpu_report
+  when: __gpu_tags['selected'] | length > 0
+  tags: always

@@ -3,3 +3,4 @@
   gpufleet.node._summary:
     report: true
   run_once: true
+  tags: always
