@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._access import (
 from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._core.packages import Package
 from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
 from rig.machines import write
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="the files must be root's")
@@ -236,3 +237,13 @@ def test_a_change_without_effect_fails(host, monkeypatch, wanted, mode, message)
     options = {"is_kubernetes_node": wanted, "device_plugin_package": ""}
     with pytest.raises(GpuError, match=message):
         apply.apply_access(options, planner.plan_access(options))
+
+
+def test_no_device_is_closed_under_a_job(host, monkeypatch):
+    host.open_as_puppet_does()
+    monkeypatch.setattr(guard, "kfd_holders", lambda: ["python (pid 7)"])
+    options = {"is_kubernetes_node": False}
+
+    with pytest.raises(GpuError, match="in use by python"):
+        apply.apply_access(options, planner.plan_access(options))
+    assert all(map(os.path.exists, udev.RULES))

@@ -59,7 +59,8 @@ def test_every_module_has_its_rows_for_ansible_test_and_for_core_2_16():
     assert set(re.findall(r"modules/(\w+)\.py .*gplv3", ignored)) == MODULES
     actions = {path.stem for path in PROJECT.glob("plugins/action/*.py")}
     routing = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["plugin_routing"]
-    assert set(routing["modules"]) == {name for name in MODULES - actions if name[0] == "_"}
+    internal = {name for name in routing["modules"] if name[0] == "_"}
+    assert internal == {name for name in MODULES - actions if name[0] == "_"}
 
 
 @pytest.mark.parametrize("path", PAGES + EXAMPLES, ids=lambda path: str(path.relative_to(PROJECT)))

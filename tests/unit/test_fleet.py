@@ -6,7 +6,7 @@ from ansible.template import Templar, trust_as_template
 
 from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Change
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import profile, settings
+from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import profile, settings, tags
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.host import Host
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.variables import Variables
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.verification import verify
@@ -20,7 +20,7 @@ def variables(**given):
 
 def hosts_with(name, *values):
     return [
-        Host(f"gpu{number}", fleet_settings={} if value is None else {name: value})
+        Host(f"gpu{number}", vendor="amd", fleet_settings={} if value is None else {name: value})
         for number, value in enumerate(values)
     ]
 
@@ -83,10 +83,11 @@ def test_a_name_close_to_ours_is_noticed(name, meant):
         (["a_users_own"], [], True),
         (["gpu_access"], [], False),
         (["all"], ["rocm"], False),
+        (["rocm"], ["all"], False),
     ],
 )
 def test_tags_select_a_role_as_they_would_a_task(run, skip, selected):
-    assert profile.is_selected({"rocm", "a_users_own"}, run, skip) == selected
+    assert tags.is_selected({"rocm", "a_users_own"}, run, skip) == selected
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,12 @@ def test_tags_select_a_role_as_they_would_a_task(run, skip, selected):
 def test_the_most_careful_batch_size_wins(given, sizes):
     twenty = hosts_with("gpu_serial", *[None] * (20 - len(given)), *given)
     assert settings.batch_sizes(twenty) == sizes
+
+
+@pytest.mark.parametrize(("size", "sizes"), [("10%", [2]), (0, [100]), (None, [100])])
+def test_a_percentage_is_of_the_amd_hosts_that_answered(size, sizes):
+    others = [Host("other", vendor=vendor) for vendor in ("cpu", "nvidia", "unknown", None) * 20]
+    assert settings.batch_sizes([*hosts_with("gpu_serial", *[size] * 20), *others]) == sizes
 
 
 @pytest.mark.parametrize("value", ["half", "1.5", -1, True, []])

@@ -5,7 +5,12 @@ import sys
 
 import pytest
 
+from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import RefusedError
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
 from ansible_collections.gpufleet.node.plugins.module_utils._partition import boot, driver, unit
+from ansible_collections.gpufleet.node.plugins.module_utils._partition.apply import (
+    converge_partition,
+)
 from ansible_collections.gpufleet.node.plugins.module_utils._partition.planner import plan_partition
 from ansible_collections.gpufleet.node.plugins.module_utils._partition.settings import (
     Settings,
@@ -209,3 +214,13 @@ def test_the_boot_program_has_all_that_it_imports(amdgpu, tmp_path):
     subprocess.run([sys.executable, "-ESc", code, *arguments], cwd=tmp_path, check=True)
 
     assert plan(amdgpu.root).state == {"modes": {"SPX/NPS1": 1, "DPX/NPS1": 1}}
+
+
+def test_no_mode_is_set_under_a_job(amdgpu, monkeypatch):
+    monkeypatch.setattr(guard, "kfd_holders", lambda: ["python (pid 7)"])
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    options = {"compute": "CPX", "persistent": False, "sysroot": str(amdgpu.root)}
+
+    with pytest.raises(RefusedError, match="in use by python"):
+        converge_partition(options, check=False)
+    assert plan(amdgpu.root).state == {"modes": {"SPX/NPS1": 2}}

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from datetime import datetime, timedelta, timezone
 
 import jmespath
 import pytest
@@ -14,6 +15,7 @@ from rig.shell import PROJECT
 
 REPORT = "gpufleet.node.report"
 STRICT = ("-e", "gpu_report_strict=true")
+SHOW_STATS = {"ANSIBLE_SHOW_CUSTOM_STATS": "true"}
 DOWN = {"ansible_host": "127.0.0.1", "ansible_port": 9}  # nothing listens there
 LOCAL = {
     "ansible_connection": "local",
@@ -66,6 +68,10 @@ def reported(fleet, tmp_path_factory):
 
 def entry(report, name):
     return jmespath.search(f"hosts[?host=='{name}'] | [0]", report)
+
+
+def stats(run):
+    return json.loads(run.text.partition(" RUN: ")[2])
 
 
 def test_every_host_is_listed_with_its_outcome_and_findings(reported):
@@ -121,6 +127,13 @@ def test_the_json_keeps_the_form_of_version_1(reported):
     assert all(list(host) == documented for host in report["hosts"])
 
 
+def test_the_table_and_the_json_give_the_same_time(reported):
+    run, report = reported
+    time = datetime.strptime(report["time"], "%Y-%m-%dT%H:%M:%S%z")
+    assert abs(datetime.now(timezone.utc) - time) < timedelta(minutes=20)
+    assert f"Time: {report['time']}" in run.summary
+
+
 def test_the_documented_queries_find_something(reported):
     queries = re.findall(
         r"^\| .* \| `(hosts.*)` \|$", (PROJECT / "docs/report.md").read_text(), re.M
@@ -134,6 +147,13 @@ def test_a_strict_report_passes_without_drift_and_says_when_it_checked_nothing(t
     run = play({"gpu1": local(machines.mi210(tmp_path))}, *STRICT, playbook=REPORT)
     assert "checked: hardware only" in run.summary
     assert "Nothing but the hardware was checked" in run.summary
+
+
+def test_the_json_can_go_to_standard_output(fleet, tmp_path):
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")  # as /dev/stdout is
+    host = {**fleet["nv01"], "gpu_report_json": str(tmp_path / "stdout")}
+    output = play({"nv01": host}, playbook=REPORT).output
+    assert entry(json.loads(re.search(r"^\{$.*^\}$", output, re.M | re.S)[0]), "nv01")
 
 
 def test_an_ini_inventory_means_what_was_typed_wherever_it_was_typed(fleet, tmp_path):
@@ -192,9 +212,13 @@ def test_site_lists_failed_and_unreachable_hosts_and_fails_only_those(fleet, tmp
     playbook = tmp_path / "playbook.yml"
     playbook.write_text(json.dumps([{"import_playbook": "gpufleet.node.site"}, later]))
     hosts = {name: fleet[name] for name in ("down", "typo", "nv01")}
-    run = play(hosts, "-e", f"gpu_report_json={tmp_path}/r.json", playbook=playbook, fails=True)
+    arguments = ("--check", "-e", f"gpu_report_json={tmp_path}/r.json")
+    run = play(hosts, *arguments, playbook=playbook, fails=True, env=SHOW_STATS)
 
-    assert not (tmp_path / "r.json").exists(), "that file is the report's"
+    outcomes = {"down": "unreachable", "typo": "failed", "nv01": "ok"}
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert {host["host"]: host["outcome"] for host in report["hosts"]} == outcomes
+    assert stats(run) == {"gpu_outcomes": outcomes}
     assert "typo - - - - failed ! The sysroot" in run.summary
     assert "down - - - - unreachable ! Unreachable" in run.summary
     assert (run.count("failed"), run.count("unreachable"), run.text.count("Still here")) == (
@@ -204,8 +228,22 @@ def test_site_lists_failed_and_unreachable_hosts_and_fails_only_those(fleet, tmp
     )
 
 
+def test_site_fails_but_publishes_the_outcomes_when_the_json_cannot_be_written(fleet, tmp_path):
+    os.mkfifo(tmp_path / "unread")
+    host = {**fleet["nv01"], "gpu_report_json": str(tmp_path / "unread")}
+    run = play({"nv01": host}, fails=True, env=SHOW_STATS)
+    assert "Cannot write" in run.summary
+    assert stats(run) == {"gpu_outcomes": {"nv01": "ok"}}
+
+
 def test_the_documented_tags_are_listed():
     listed = re.findall(r"TASK TAGS: \[(.*)\]", play({"down": DOWN}, "--list-tags").output)
     section = (PROJECT / "docs/site.md").read_text().partition("## Tags")[2].partition(" select")[0]
     tags = {"always", *re.findall(r"`(\w+)`", section)}
     assert set(", ".join(listed).split(", ")) == tags
+
+
+def test_site_refuses_a_json_that_cannot_be_written_before_it_changes_a_host(tmp_path):
+    host = local(machines.mi210(tmp_path / "mi210"), gpu_report_json=f"{tmp_path}/nowhere/r.json")
+    run = play({"gpu1": host}, "--check", fails=True)
+    assert "refused ! gpu_report_json leads to" in run.summary

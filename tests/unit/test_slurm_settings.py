@@ -1,11 +1,15 @@
 """From the text of an inventory, through Ansible's loader, to the text for Slurm."""
 
+import re
+
 import pytest
 from ansible.parsing.dataloader import DataLoader
+from ansible.parsing.vault import VaultLib, VaultSecret
 
 from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import syntax
 from ansible_collections.gpufleet.node.plugins.plugin_utils._slurm.settings import as_meant
+from rig.playbook import play, write_play
 
 
 @pytest.fixture
@@ -71,5 +75,43 @@ def test_refusals(load, typed, remedy):
         syntax.lines(load(typed))
 
 
-def test_a_number_from_no_file_is_taken_as_it_is():
-    assert as_meant(DataLoader().load("{MaxTime: 720}")) == {"MaxTime": 720}
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"MaxTime": 43200}, 'MaxTime: "12:00:00" or MaxTime: "43200"'),
+        ({"DefaultTime": 90}, 'DefaultTime: "0:01:30" or DefaultTime: "90"'),
+        ({"OverTimeLimit": 3600}, 'OverTimeLimit: "3600"'),
+        ({"Features": ["a", 6.1]}, 'Features: "..."'),
+        ({"Features": [True]}, 'Features: "..."'),
+        ({"StoragePass": 342391}, 'StoragePass: "..."'),
+    ],
+)
+def test_a_number_of_unknown_spelling_is_refused_where_that_matters(settings, remedy):
+    with pytest.raises(GpuError, match=re.escape(remedy)) as refusal:
+        as_meant(settings)
+    assert "342391" not in str(refusal.value)
+
+
+def test_any_other_number_of_unknown_spelling_is_taken_as_it_is():
+    settings = {"MaxTime": 59, "GraceTime": 120, "Weight": 100, "ExclusiveUser": True, "QOS": 7}
+    assert as_meant(settings) == settings
+
+
+def test_the_spelling_is_found_in_a_vault_and_on_the_command_line(tmp_path):
+    secret = VaultSecret(b"password")
+    vault = VaultLib([("default", secret)]).encrypt("vault: {MaxTime: 12:00:00, DefaultTime: 720}")
+    (tmp_path / "vault.yml").write_bytes(vault)
+    (tmp_path / "password").write_bytes(secret.bytes)
+    (tmp_path / "vars.json").write_text('{"json_file":{"MaxTime":600}}')
+    names = "vault, inline, inline_json, json_file, ini"
+    message = f"{{{{ [{names}] | gpufleet.node._slurm_as_meant | map('dict2items') | flatten"
+    task = {"debug": {"msg": message + " | map(attribute='value') | join(' ') }}"}}
+    run = play(
+        "[all]\nlocalhost\n[all:vars]\nini={'MaxTime': 240}\n",
+        *("--vault-password-file", tmp_path / "password"),
+        *("-e", f"@{tmp_path}/vault.yml", "-e", f"@{tmp_path}/vars.json"),
+        *("-e", "{inline: {MaxTime: 2:00:00, DefaultTime: 90}}"),
+        *("-e", '{"inline_json": {"MaxTime": 480}}'),
+        playbook=write_play(tmp_path, {"tasks": [task]}),
+    )
+    assert '"12:00:00 720 2:00:00 90 480 600 240"' in run.output

@@ -1,0 +1,1 @@
+"""A node and its scheduler in memory, on which thousands of rolls take seconds."""
