@@ -19,6 +19,8 @@ jobs:
         target: [test, test-slow, test-long]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # The tests of an upgrade run the last release.
       - uses: mamba-org/setup-micromamba@v2
         if: matrix.target != 'test'
       # As root, so that the test hosts get their own systemd and cgroups.

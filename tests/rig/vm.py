@@ -2,15 +2,15 @@
 
 import fcntl
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import images
 from .hosts import public_key, ssh_variables
+from .kubernetes import free_ports
 from .shell import CACHE, RigError, run
 
 # Installed beforehand, as an emulated processor would take minutes over them.
@@ -52,36 +52,49 @@ def _cached(recipe, build):
     return root
 
 
+def _run_inside(root, script):
+    mounts = 'mount -t proc proc "$1/proc"; exec chroot "$1" sh -ec "$2"'
+    run("unshare", "--mount", "sh", "-ec", mounts, "sh", root, script)
+
+
 def _root(script):
     base = _cached(RECIPE, lambda root: images.bootstrap(RECIPE, root))
 
     def add_script(root):
         run("cp", "--archive", base, root)
-        mounts = 'mount -t proc proc "$1/proc"; exec chroot "$1" sh -ec "$2"'
-        run("unshare", "--mount", "sh", "-ec", mounts, "sh", root, script)
+        _run_inside(root, script)
 
     return _cached((RECIPE, script), add_script) if script else base
 
 
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 class SshHost:
-    def __init__(self):
-        self.port = _free_port()
+    def __init__(self, port):
+        self.port = port
 
     def variables(self):
         return {**ssh_variables(self.port), "ansible_ssh_timeout": 60}
 
-    def sh(self, script, input=""):
+    def _ssh(self, *more):
         login = self.variables()
         options = (*login["ansible_ssh_common_args"].split(), "-o", "ConnectTimeout=20")
         key = ("-i", login["ansible_ssh_private_key_file"])
-        target = ("-p", self.port, "root@127.0.0.1")
-        return run("ssh", *options, *key, *target, f"set -e\n{script}", input=input)
+        return ("ssh", *options, *key, *more, "-p", str(self.port), "root@127.0.0.1")
+
+    def sh(self, script, input=""):
+        return run(*self._ssh(), f"set -e\n{script}", input=input)
+
+    @contextmanager
+    def reaching(self, port):
+        """Lend the host this port of our loopback, as the same port of its own."""
+        forward = ("-R", f"127.0.0.1:{port}:127.0.0.1:{port}", "-o", "ExitOnForwardFailure=yes")
+        argv = [*self._ssh(*forward), "echo open; exec cat"]
+        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tunnel:
+            try:
+                if not tunnel.stdout.readline():
+                    raise RigError(f"SSH did not forward port {port}.")
+                yield
+            finally:
+                tunnel.kill()
 
 
 class VirtualMachine(SshHost):
@@ -90,26 +103,32 @@ class VirtualMachine(SshHost):
     /dev/vdb is its disk as it was before the first boot. `neighbour` is 10.0.2.16, if it makes one.
     """
 
-    def __init__(self, work, folders, script="", hardware=()):
+    def __init__(self, work, folders, script="", hardware=(), last_script=""):
         """`folders` maps places in the guest to the folders to put there.
 
         `script` changes the image beforehand, once, with Debian's packages at hand.
+        `last_script` changes this machine's disk, with the folders in place and not yet emulated.
         """
-        super().__init__()
-        self.neighbour = SshHost()
         base, root, disk = _root(script), work / "root", work / "disk.img"
         run("cp", "--archive", base, root)
         for place, folder in folders.items():
             shutil.copytree(folder, root / place.lstrip("/"), symlinks=True)
+        if last_script:
+            _run_inside(root, last_script)
         (root / "root/.ssh").mkdir(mode=0o700, exist_ok=True)
         (root / "root/.ssh/authorized_keys").write_text(public_key())
         run("mkfs.ext4", "-q", "-d", root, disk, "4G")
         shutil.rmtree(root)
+        # Chosen together and last, so that they differ and are still free.
+        own_port, neighbours_port = free_ports(2)
+        super().__init__(own_port)
+        self.neighbour = SshHost(neighbours_port)
         forwards = (
             f"hostfwd=tcp:127.0.0.1:{self.port}-:22,"
             f"hostfwd=tcp:127.0.0.1:{self.neighbour.port}-10.0.2.16:22"
         )
         self.console = work / "console.log"
+        self.console.touch()
         self.process = subprocess.Popen(
             [
                 *("qemu-system-x86_64", "-accel", "tcg", "-m", "2G", "-display", "none"),

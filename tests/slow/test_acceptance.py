@@ -203,7 +203,7 @@ def test_a_gpu_that_is_passed_to_a_virtual_machine_is_not_this_hosts(host):
         ({"user": "root"}, "'root' is root"),
         ({"user": "anne"}, "'anne' has no account here"),
         ({"timeout": 0}, "gpu_acceptance_timeout is 0"),
-        ({"timeout": "2m"}, "gpu_acceptance_timeout is '2m'"),
+        ({"timeout": "2h"}, "gpu_acceptance_timeout is '2h'"),
         ({"expected_gpus": 3}, "2 of 3 AMD GPUs"),
         ({"gpu": facts(machines.h100)}, "no AMD GPU of its own"),
         ({"gpu": facts(machines.mi50)}, "0000:43:00.0: Nothing was run: its driver is missing"),

@@ -36,6 +36,7 @@ for daemon in /usr/sbin/slurmctld /opt/slurm/sbin/slurmd; do
     printf '[Service]\nEnvironment=SLURM_CONF=/opt/slurm/slurm.conf\nExecStart=%s -D\n' $daemon \
         > /etc/systemd/system/${daemon##*/}.service
 done
+echo KillMode=process >> /etc/systemd/system/slurmd.service  # as in Slurm's own unit
 systemctl daemon-reload; systemctl start munge slurmctld slurmd
 """
 SLURM = "export SLURM_CONF=/opt/slurm/slurm.conf PATH=/opt/slurm/bin:$PATH;"
@@ -61,11 +62,18 @@ class Host(Container):
         self.sh("systemctl restart gpu-health.service || :")
         return self.node()
 
-    def awaits(self, node):
-        deadline = time.monotonic() + 120
-        while self.node() != node:
-            assert time.monotonic() < deadline, self.node()
+    def awaits(self, wanted, read=None):
+        deadline, read = time.monotonic() + 120, read or self.node
+        while (found := read()) != wanted:
+            assert time.monotonic() < deadline, found
             time.sleep(0.5)
+
+    def slurmd(self):
+        return self.sh("systemctl show --value --property SubState slurmd").strip()
+
+    def shut_down(self, *units):
+        """What a reboot does to these units, and to the check's files."""
+        self.sh(f"systemctl stop gpu-health.timer slurmd {' '.join(units)}; rm -r /run/gpu-health")
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +125,9 @@ def test_a_sick_node_is_drained_while_its_job_runs_on(host, converge):
     assert host.sh("cat /run/gpu-health/verdict").endswith(f"\necc {SECOND}\n")
     assert '"expected_gpus": 3' in host.sh("cat /etc/gpu-health.json")
     assert converge(gpu_expected_gpus=3, gpu_health_interval="10s").changed == 0
+    assert converge(gpu_health_interval=10).changed == 0  # The count is kept.
+    assert host.sh("cat /var/lib/gpu-health/cards") == "amd\n"
+    host.sh("systemctl restart slurmd; grep -qx sleep /proc/[0-9]*/comm")
 
 
 def test_the_timer_resumes_it(host):
@@ -143,8 +154,10 @@ def test_anothers_reason_is_neither_replaced_nor_lifted(host, state, reason):
 
 def test_no_verdict_changes_nothing_and_a_cure_lifts_down_too(host):
     assert host.check("garbled").endswith("|none")
+    host.set(f"State=drain Reason='{OURS}'")
     host.set(f"State=down Reason='{OURS} : reboot issued'")
-    assert host.check("garbled").startswith("down")
+    host.check("garbled")
+    assert "DOWN" in host.slurm("scontrol show node")
 
     host.check(0)
 
@@ -155,7 +168,7 @@ def test_a_run_by_hand_or_in_a_job_drains_nothing(host):
     host.errors(1)
 
     assert host.slurm("gpu-health || echo $?").endswith("\n1")
-    assert host.slurm("srun gpu-health || echo $?").endswith("\n1")
+    assert host.slurm("srun -I60 gpu-health || echo $?").endswith("\n1")
     host.awaits("idle|none")
 
 
@@ -180,6 +193,46 @@ def test_the_name_that_slurmd_was_given_wins(host):
     assert host.check(1).endswith(f"|{OURS}")
 
 
+def test_after_a_boot_a_sick_node_is_drained_before_slurmd_starts(host):
+    host.check(0)
+    host.awaits("idle|none")
+    host.shut_down()
+    host.errors(1)
+
+    host.sh("systemctl start slurmd")
+
+    assert host.node() == f"drained|{OURS}"
+
+
+def test_a_driver_that_loads_late_drains_nothing(host):
+    host.check(0)
+    host.awaits("idle|none")
+    host.shut_down()
+    driver = f"{SYSROOT}/sys/bus/pci/devices/{SECOND}/driver"
+
+    host.sh(f"mv {driver} {driver}~; systemctl start --no-block slurmd; sleep 2")
+    assert host.slurmd() == "start-pre"
+    host.sh(f"mv {driver}~ {driver}; systemctl start slurmd")
+
+    host.awaits("idle|none")
+
+
+def test_without_a_controller_only_a_healthy_node_starts_slurmd(host):
+    host.slurm("echo MessageTimeout=2 >> $SLURM_CONF")
+    host.sh("printf '[Service]\\nRestartSec=3' > /etc/systemd/system/slurmd.service.d/soon.conf")
+    host.shut_down("slurmctld")
+    host.sh("systemctl daemon-reload; systemctl start slurmd")
+    host.shut_down()
+    host.errors(1)
+
+    assert host.sh("systemctl start slurmd || echo held") == "held\n"
+
+    host.sh("systemctl start slurmctld")
+    host.awaits("running", host.slurmd)
+    assert host.node().endswith(f"|{OURS}")
+    host.awaits(f"drained|{OURS}")
+
+
 def test_a_slurm_that_cannot_be_asked_is_named_and_stops_a_removal(host, converge):
     host.sh("chmod -x /opt/slurm/bin/scontrol")
 
@@ -194,15 +247,16 @@ def test_turning_slurm_off_lifts_the_drain_and_makes_no_other(host, converge):
 
     assert host.check(1).endswith("|none")
     assert host.sh("systemctl is-active gpu-health.timer") == "active\n"
+    assert "gpu-health" not in host.sh("systemctl cat slurmd")
 
 
 def test_false_removes_it_all_with_its_drain(host, converge):
-    host.sh("sed -i s/false/true/ /etc/gpu-health.json")
+    converge()
     assert host.check(1).endswith(f"|{OURS}")
 
     run = converge(gpu_health_enabled=False)
 
     assert "uncorrectable" not in run.text
     assert host.node().endswith("|none")
-    assert host.sh("find /etc /usr/local /run -name 'gpu-health*'") == ""
+    assert host.sh("find /etc /usr/local /run /var/lib -name 'gpu-health*'") == ""
     assert "gpu-health" not in host.sh("systemctl list-units --all")

@@ -32,8 +32,8 @@ def converge(host, fails=False, **variables):
 def test_taking_over_from_puppet_changes_nothing_and_says_what_is_lacking(host):
     run = converge(host, is_kubernetes_node=True)
     assert run.changed == 0
-    assert "! udevd is not running" in run.text
-    assert "! No device plugin" in run.text
+    assert "i udevd is not running" in run.text
+    assert "i No device plugin" in run.text
 
     converge(host, is_kubernetes_node=True, gpu_access_rules_mode=0o644)
     assert host.sh(f"stat -c %a {KFD} {RENDER}").split() == ["644", "644"]

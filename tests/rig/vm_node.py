@@ -1,0 +1,88 @@
+"""A GPU node in a virtual machine, with the old ROCm. Slurm and a kubelet are there, and off."""
+
+import shutil
+from contextlib import contextmanager
+
+from . import amd_packages, conda, kubernetes, machines, mirror
+from .hosts import SYSROOT
+from .playbook import play
+from .roll import NEW, OLD
+from .vm import VirtualMachine
+
+NAME, ADDRESS = "gpu1", "10.0.2.15"
+NEW_DRIVER = ".".join(amd_packages.CLASSIC[NEW].driver.split(".")[:3])
+
+_IMAGE = rf"""
+    export DEBIAN_FRONTEND=noninteractive
+    printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+    printf 'deb http://deb.debian.org/%s main\n' 'debian bookworm' 'debian bookworm-updates' \
+        'debian-security bookworm-security' > /etc/apt/sources.list
+    apt-get update
+    apt-get purge -y --autoremove rocminfo
+    apt-get install -y --no-install-recommends libatomic1 libquadmath0 libnuma1 python3-yaml \
+        libstdc++-11-dev munge slurm-client slurmctld slurmd containerd runc
+    (cd /tmp; apt-get download busybox-static; dpkg-deb --extract busybox-static*.deb /srv/busybox)
+    # Slurm's units stay enabled, and do nothing without a slurm.conf.
+    systemctl disable containerd
+    # Each of these would cost every boot some seconds.
+    systemctl mask e2scrub_reap systemd-binfmt getty.target
+    printf 'LinkLocalAddressing=no\nIPv6AcceptRA=no\n' >> /etc/systemd/network/eth.network
+    apt-get clean; : > /etc/apt/sources.list; : > /etc/resolv.conf
+    rm -rf /usr/sbin/policy-rc.d /etc/apt/sources.list.d/* /var/lib/apt/lists/* /tmp/*
+    echo {NAME} > /etc/hostname
+    printf '127.0.0.1 localhost\n{ADDRESS} {NAME}\n' > /etc/hosts
+"""
+# The new driver is left built and not installed, as compiling it would take minutes of emulation.
+_ROCM = rf"""
+    export DEBIAN_FRONTEND=noninteractive
+    install_from() {{
+        printf 'deb [trusted=yes] file:{mirror.MOUNT}/%s jammy main\n' $1 > /etc/apt/sources.list
+        apt-get update; apt-get install -y $2
+    }}
+    # DKMS builds for the kernel that uname names.
+    printf '#!/bin/sh\n[ "$1" != -r ] || exec ls /lib/modules\nexec /bin/uname "$@"\n' > /sbin/uname
+    chmod +x /sbin/uname; PATH=/usr/sbin:/usr/bin
+    install_from 'rocm/apt/{OLD} amdgpu/{OLD}/ubuntu' 'rocm-hip-runtime rocm-smi-lib'
+    install_from amdgpu/{NEW}/ubuntu amdgpu-dkms
+    dkms uninstall "amdgpu/$(cd /var/lib/dkms/amdgpu; echo {NEW_DRIVER}-*)"
+    : > /etc/apt/sources.list; apt-get update; rm /sbin/uname
+"""
+
+
+class Node(VirtualMachine):
+    def __init__(self, work):
+        self.stand_in = mirror.ensure("apt")
+        version = kubernetes.VERSION
+        prefix = conda.install(f"kubelet-{version}", f"kubernetes-node={version}")
+        (work / "kubelet").mkdir()
+        shutil.copy(prefix / "bin/kubelet", work / "kubelet")
+        folders = {
+            SYSROOT: machines.mi210(work / "hardware").root,
+            mirror.MOUNT: self.stand_in.folder,
+            "/srv/kubelet": work / "kubelet",
+        }
+        super().__init__(work, folders, _IMAGE, last_script=_ROCM)
+
+    def site(self, watch=None, **variables):
+        usual = {
+            **self.variables(),
+            **self.stand_in.variables,
+            "rocm_mirror": f"file://{mirror.MOUNT}",
+            "rocm_firmware": False,
+            "gpu_maintenance_timeout": 300,
+        }
+        return play({NAME: {**usual, **variables}}, "--skip-tags=rocm_exporter", watch=watch)
+
+    def release(self):
+        return self.sh("/opt/rocm/bin/rocminfo").split()[1]
+
+
+@contextmanager
+def booted(work):
+    node = Node(work)
+    try:
+        node.wait_for_boot()
+        yield node
+    finally:
+        node.remove()
+        (work / "disk.img").unlink()

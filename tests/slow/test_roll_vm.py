@@ -1,0 +1,146 @@
+"""Rolls with a real kubelet, and through real reboots. The tests run in order on one machine.
+
+The kubelet comes first: the stand-in for AMD's driver makes no /dev/kfd.
+"""
+
+import pytest
+
+from rig import vm_kubelet, vm_node
+from rig.hosts import SYSROOT
+from rig.kubernetes import eventually
+from rig.roll import NEW, OLD
+from rig.shell import PROJECT
+from rig.vm_kubelet import gpu_pod_spec
+from rig.vm_node import NAME, NEW_DRIVER
+from rig.vm_slurm import Slurm
+
+pytestmark = pytest.mark.xdist_group("roll_vm")
+BOOT_ID, DRIVER = "/proc/sys/kernel/random/boot_id", "/sys/module/amdgpu/version"
+RAS = f"{SYSROOT}/sys/bus/pci/devices/0000:83:00.0/ras"
+START_AGENT = r"""
+    printf '[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n' \
+        > /etc/systemd/system/gpuagent.service
+    systemctl enable --now gpuagent
+"""
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    with vm_node.booted(tmp_path_factory.mktemp("vm")) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(node, tmp_path):
+    with vm_kubelet.joined(node, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def slurm(node):
+    return Slurm(node)
+
+
+def until_asked(name):
+    return f"until [ -e /tmp/finish-{name} ]; do sleep 1; done"
+
+
+def finish_when_awaited(node, name):
+    """A `watch` that lets the job end only once the roll says that it is waiting for it."""
+
+    def watch(line):
+        if "waiting up to" in line and name in line:
+            node.sh(f"touch /tmp/finish-{name}")
+
+    return watch
+
+
+def started_at(node, unit):
+    return int(node.sh(f"systemctl show --value --property=ActiveEnterTimestampMonotonic {unit}"))
+
+
+def test_a_kubelet_finishes_a_job_and_gets_its_service_back(node, cluster):
+    cluster.kubectl("apply", "--filename", PROJECT / "examples/kubernetes/rbac.yml")
+    token = cluster.kubectl("create", "token", "gpufleet", "--namespace", "kube-system").strip()
+    tell_release = "cat /opt/rocm-*/.info/version >"
+    train = f"{until_asked('train')}; {tell_release} /tmp/train"
+    cluster.add_job("train", gpu_pod_spec(train))
+    serve = f"{tell_release}> /tmp/serve; {until_asked('serve')}"
+    cluster.add_controller("replicasets", "serve", gpu_pod_spec(serve))
+    [first_server] = cluster.running("serve")
+
+    run = node.site(
+        watch=finish_when_awaited(node, "train"),
+        gpu_drain="kubernetes",
+        gpu_kubernetes_kubeconfig=cluster.kubeconfig(token=token),
+        rocm_version=NEW,
+    )
+
+    assert (node.release(), cluster.is_cordoned(NAME)) == (NEW, False)
+    eventually(lambda: cluster.running("serve"), "the service's return")
+    eventually(lambda: len(node.sh("cat /tmp/serve").split()) > 1, "the service's start")
+    assert node.sh("cut -d- -f1 /tmp/serve").split() == [OLD, NEW]
+    evicted = {path.split("/")[-2] for _verb, path in cluster.writes() if "/eviction" in path}
+    assert evicted == {first_server}
+    assert f"{NAME}: waiting up to" in run.text
+    assert cluster.job_outcome("train") == "Complete"
+    assert node.sh("cut -d- -f1 /tmp/train").split() == [OLD]
+
+
+def test_slurm_runs_one_job_before_the_reboot_and_the_next_after_it(node, slurm):
+    first_boot = node.boot_id().strip()
+    node.sh(f"test ! -e {DRIVER}; {START_AGENT}")
+    running = slurm.submit("solve", f"exec < /dev/kfd; {until_asked('solve')}; cat {BOOT_ID}")
+    slurm.wait_until(f"[ -e /var/tmp/job-{running} ]")
+    queued = slurm.submit("next", f"systemctl is-active gpuagent; cat {BOOT_ID} {DRIVER}")
+
+    run = node.site(
+        watch=finish_when_awaited(node, "solve"),
+        gpu_drain="slurm",
+        gpu_health_enabled=True,
+        rocm_version=NEW,
+        rocm_driver="dkms",
+        rocm_reboot=True,
+    )
+
+    second_boot = node.boot_id().strip()
+    assert second_boot != first_boot
+    assert "Hosts: 1 changed" in run.summary
+    assert slurm.outcome(running) == ["COMPLETED", first_boot]
+    assert slurm.outcome(queued) == ["COMPLETED", "active", second_boot, NEW_DRIVER]
+    assert slurm.node_state() == "idle none"
+    # Slurm logs a drain again whenever its reason changes.
+    history = [each for each in slurm.history() if not each.startswith("state set to DRAIN")]
+    assert history == [
+        f"Allocate JobId={running}",
+        f"JobId={running} done",
+        "unexpectedly rebooted",
+        "state set to IDLE",
+        f"Allocate JobId={queued}",
+        f"JobId={queued} done",
+    ]
+    # The boot passed over the paused daemon, and the roll started it later.
+    assert started_at(node, "gpuagent") > started_at(node, "multi-user.target")
+
+
+def test_a_host_that_boots_with_a_sick_gpu_starts_no_job(node, slurm):
+    """The test above has installed the health check."""
+    # The timer and the partition come back with the boot, and Slurm keeps no node out for it.
+    node.sh("""
+        systemctl stop gpu-health.timer gpu-health.service
+        scontrol update PartitionName=gpu State=DOWN
+        rm /etc/default/slurmctld
+    """)
+    queued = slurm.submit("next", "echo ran")
+    node.sh(f"mkdir -p {RAS}; printf 'ue: 1\\nce: 0\\n' > {RAS}/umc_err_count")
+    assert (slurm.job_state(queued), slurm.node_state()) == ("PENDING", "idle none")
+
+    node.reboot()
+
+    # With slurmd registered, the drain is all that holds the job back.
+    slurm.wait_until("sinfo --noheader --format=%T | grep -x drained")
+    assert slurm.node_state().startswith("drained gpu-health:")
+    assert slurm.job_state(queued) == "PENDING"
+
+    node.sh(f"rm -r {RAS}; systemctl start gpu-health.service")
+    assert slurm.outcome(queued) == ["COMPLETED", "ran"]
