@@ -20,7 +20,7 @@ lint: setup-python
 	.venv/bin/ansible-lint
 
 unit: setup-python
-	$(PYTEST) tests/unit
+	$(PYTEST) --timeout 180 tests/unit
 
 molecule: setup
 	.venv/bin/molecule test

@@ -11,6 +11,7 @@ import hashlib
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from .hosts import Container
@@ -64,13 +65,13 @@ def read_hosts(inventory):
     return listing["_meta"]["hostvars"]
 
 
-def up(inventory):
+def up(inventory, *, stays=False):
     hosts = read_hosts(inventory)
 
     def start(name):
         image, machine = hosts[name]["rig_image"], hosts[name]["rig_machine"]
         args = podman_args(inventory, name, hosts[name])
-        started = container(inventory, name).start(image, machine, args)
+        started = container(inventory, name).start(image, machine, args, stays=stays)
         return {**started.variables(), "rig_container": started.name}
 
     for volume in all_volumes(inventory, hosts):
@@ -96,6 +97,6 @@ def down(inventory):
 
 if __name__ == "__main__":
     try:
-        {"up": up, "down": down}[sys.argv[1]](sys.argv[2])
+        {"up": partial(up, stays=True), "down": down}[sys.argv[1]](sys.argv[2])
     except RigError as error:
         sys.exit(str(error))

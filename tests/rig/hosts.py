@@ -6,6 +6,8 @@ import subprocess
 import tarfile
 import tempfile
 import time
+import uuid
+from functools import cache
 from pathlib import Path
 
 from . import images, machines
@@ -17,6 +19,32 @@ _CANNOT_START = """
 The tests and the demo need podman and runc, and the right to start containers with CAP_SYS_ADMIN.
 Run `make setup`, as root or on a machine with subordinate IDs for your user. Inside another
 container, start that one with --privileged. `make lint unit` needs no container."""
+
+
+# Under cgroup v1, podman's own mode for systemd lends a container this machine's whole hierarchy.
+_SYSTEMD = (
+    ("--systemd=always",)
+    if Path("/sys/fs/cgroup/cgroup.controllers").exists()
+    else (
+        *("--systemd=false", "--stop-signal=SIGRTMIN+3"),
+        *(f"--tmpfs={folder}" for folder in ("/run", "/run/lock", "/tmp", "/var/log/journal")),
+    )
+)
+_LIMITS = ("--cgroupns=private", "--memory=4g", f"--timeout={4 * 3600}")
+_REMOVE_AT_EOF = 'cat; podman ps -aq --filter "label=$0" | xargs -r podman rm --force --time 0'
+
+
+@cache
+def _removed_with_us():
+    """A label, and the process that removes its containers however this one ends."""
+    label = f"gpufleet-run={uuid.uuid4().hex}"
+    return label, subprocess.Popen(
+        ["sh", "-c", _REMOVE_AT_EOF, label],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 def ssh_key():
@@ -51,13 +79,14 @@ class Container:
     def __init__(self, name):
         self.name = name
 
-    def start(self, image, machine="cpu", podman_args=()):
-        """`machine` names a function in rig.machines."""
+    def start(self, image, machine="cpu", podman_args=(), *, stays=False):
+        """`machine` names a function in rig.machines. One that `stays` outlives this process."""
         image = images.ensure(image)
         self.remove()
         try:
             run(
-                *("podman", "--runtime", "runc", "run", "--detach", "--systemd=always"),
+                *("podman", "--runtime", "runc", "run", "--detach", *_SYSTEMD, *_LIMITS),
+                *(() if stays else ("--label", _removed_with_us()[0])),
                 # Sandboxed units need SYS_ADMIN, and seeing other users' open files SYS_PTRACE.
                 *("--cap-add", "SYS_ADMIN,SYS_PTRACE"),
                 # podman's default limits can be above the machine's own.

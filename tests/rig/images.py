@@ -61,6 +61,8 @@ def bootstrap(recipe, target):
     run(
         "mmdebstrap",
         "--variant=minbase",
+        # As root too, so that no package's script can reach this machine's processes.
+        "--mode=unshare",
         f"--include={','.join(BASE + recipe.packages)}",
         '--customize-hook=chroot "$1" sh -ec "$RIG_SCRIPT"',
         recipe.suite,

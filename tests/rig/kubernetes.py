@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import conda
-from .shell import RigError, run
+from .shell import DIES_WITH_US, RigError, run
 
 VERSION = "1.34"
 SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -126,7 +126,7 @@ class ControlPlane:
 
     def _spawn(self, name, *flags):
         with open(self.folder / f"{name}.log", "w") as log:
-            argv = [self.programs[name], *flags]
+            argv = [*DIES_WITH_US, self.programs[name], *flags]
             self._processes.append(subprocess.Popen(argv, cwd=self.folder, stdout=log, stderr=log))
 
     def _answers(self, path):

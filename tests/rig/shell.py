@@ -8,6 +8,8 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[2]
 # Outside the clone, so that every clone shares the images and the stand-in mirror.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gpufleet-node"
+# Before a server's command, so that it does not outlive a run that is killed.
+DIES_WITH_US = ("setpriv", "--pdeathsig", "KILL")
 
 
 class RigError(Exception):

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import images
 from .hosts import public_key, ssh_variables
 from .kubernetes import free_ports
-from .shell import CACHE, RigError, run
+from .shell import CACHE, DIES_WITH_US, RigError, run
 
 # Installed beforehand, as an emulated processor would take minutes over them.
 RECIPE = images.Recipe(
@@ -53,8 +53,10 @@ def _cached(recipe, build):
 
 
 def _run_inside(root, script):
-    mounts = 'mount -t proc proc "$1/proc"; exec chroot "$1" sh -ec "$2"'
-    run("unshare", "--mount", "sh", "-ec", mounts, "sh", root, script)
+    """Packages' scripts see none of this machine's processes, and cannot set its kernel up."""
+    apart = ("unshare", "--mount", "--pid", "--ipc", "--uts", "--cgroup", "--kill-child")
+    mounts = 'mount -t proc -o ro proc "$1/proc"; exec chroot "$1" sh -ec "$2"'
+    run(*DIES_WITH_US, *apart, "sh", "-ec", mounts, "sh", root, script)
 
 
 def _root(script):
@@ -131,6 +133,7 @@ class VirtualMachine(SshHost):
         self.console.touch()
         self.process = subprocess.Popen(
             [
+                *DIES_WITH_US,
                 *("qemu-system-x86_64", "-accel", "tcg", "-m", "2G", "-display", "none"),
                 *("-kernel", next(base.glob("boot/vmlinuz-*"))),
                 *("-initrd", next(base.glob("boot/initrd.img-*"))),

@@ -231,7 +231,7 @@ def test_site_lists_failed_and_unreachable_hosts_and_fails_only_those(fleet, tmp
 def test_site_fails_but_publishes_the_outcomes_when_the_json_cannot_be_written(fleet, tmp_path):
     os.mkfifo(tmp_path / "unread")
     host = {**fleet["nv01"], "gpu_report_json": str(tmp_path / "unread")}
-    run = play({"nv01": host}, fails=True, env=SHOW_STATS)
+    run = play({"nv01": host}, "--check", fails=True, env=SHOW_STATS)
     assert "Cannot write" in run.summary
     assert stats(run) == {"gpu_outcomes": {"nv01": "ok"}}
 
