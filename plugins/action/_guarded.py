@@ -4,12 +4,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action.normal import ActionModule as Normal
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._core.errors import GpuError, RefusedError
 from ..module_utils._core.plan import Impact
 from ..plugin_utils._roll.clearance import Clearance
 from ..plugin_utils._roll.session import failed
@@ -28,12 +29,14 @@ class ActionModule(Normal):  # type: ignore[misc]
             clearance.begin(role)
             if self._task.async_val:  # Its result comes too late to run it again.
                 reboots = boolean(args.get("reboot"), strict=False)
-                clearance.clear(Impact.REBOOT if reboots else Impact.GPU, role, allowed=allowed)
+                impact = Impact.REBOOT if reboots else Impact.GPU
+                with suppress(RefusedError):  # The host then stops, if it has a change to make.
+                    clearance.clear(impact, role, allowed=allowed)
             for _run in range(_MOST_RUNS):
                 result = dict(super().run(tmp, task_vars))
-                if not (impact := result.pop("uncleared", None)):
+                if not (uncleared := result.pop("uncleared", None)):
                     break
-                clearance.clear(Impact(impact), role, allowed=allowed)
+                clearance.clear(Impact(uncleared), role, allowed=allowed)
         except GpuError as error:
             return failed(error)
         return result

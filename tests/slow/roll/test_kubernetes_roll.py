@@ -77,13 +77,19 @@ def test_without_gpu_drain_nothing_changes_under_a_gpu_pod(nodes, cluster, site,
     undrained = partial(site, "--limit=gpu1", rocm_version=wanted, gpu_drain=None)
     mirror = {name[5:]: value for name, value in gpu1.variables.items() if name[:5] == "rocm_"}
 
-    def refused(task):
-        said = "'Kubernetes has work here: default/train-' in ansible_failed_result.msg"
+    def refused(task, cause="Kubernetes has work here: default/train-"):
+        said = f"'{cause}' in ansible_failed_result.msg"
         return {"block": [task], "rescue": [{"assert": {"that": said}}]}
 
+    def install(version):
+        return {"gpufleet.node.rocm_release": {**mirror, "version": version, "sysroot": SYSROOT}}
+
+    in_background = {"async": 120, "poll": 1}
     tasks = [
         refused({"include_role": {"name": "gpufleet.node.rocm"}}),
-        refused({"gpufleet.node.rocm_release": {**mirror, "version": wanted, "sysroot": SYSROOT}}),
+        refused(install(wanted)),
+        refused(install(wanted) | in_background, "not drained and empty"),
+        install(nodes.release("gpu1")) | in_background,
     ]
     gpu1.sh("systemctl stop gpuagent")
     try:
@@ -94,7 +100,7 @@ def test_without_gpu_drain_nothing_changes_under_a_gpu_pod(nodes, cluster, site,
 
     assert "Hosts: 1 refused" in run.summary
     assert "Kubernetes has work here: default/train-" in run.summary
-    assert alone.count("rescued") == 2
+    assert alone.count("rescued") == 3
     assert (site.other_release(), site.traces()) == (wanted, IN_SERVICE)
     assert cluster.running("train")
 
