@@ -55,7 +55,12 @@ def _cached(recipe, build):
 def _run_inside(root, script):
     """Packages' scripts see none of this machine's processes, and cannot set its kernel up."""
     apart = ("unshare", "--mount", "--pid", "--ipc", "--uts", "--cgroup", "--kill-child")
-    mounts = 'mount -t proc -o ro proc "$1/proc"; exec chroot "$1" sh -ec "$2"'
+    mounts = """
+        mount -t proc -o ro proc "$1/proc"
+        mount -t tmpfs -o mode=755 dev "$1/dev"
+        cp --archive /dev/null /dev/zero /dev/random /dev/urandom /dev/fd /dev/std* "$1/dev"
+        exec chroot "$1" sh -ec "$2"
+    """
     run(*DIES_WITH_US, *apart, "sh", "-ec", mounts, "sh", root, script)
 
 
