@@ -15,6 +15,8 @@ from .shell import PROJECT, run
 
 INVENTORY = PROJECT / "tests/demo/roll/inventory.yml"
 OLD, NEW = "6.2.4", "6.4.3"
+# After a resume, a node has Slurm's star for "not responding" until the next ping.
+WITHOUT_STAR = "sed 's/^drained[*]/drained/'"
 IN_SERVICE = "in service"
 
 _PACKAGES = "gpg libatomic1 libquadmath0 libnuma1 python3-yaml munge slurm-client slurmd slurmctld"
@@ -77,7 +79,7 @@ class Nodes(dict):
 
     def slurm_state(self, name):
         """With the reason, which only counts while the node is out."""
-        shown = self[name].sh(f"sinfo -h -n {name} -o '%T %E'").strip()
+        shown = self[name].sh(f"sinfo -h -n {name} -o '%T %E' | {WITHOUT_STAR}").strip()
         return IN_SERVICE if shown.startswith(("idle", "mixed", "allocated")) else shown
 
     def update(self, name, change):

@@ -9,6 +9,7 @@ from rig import health
 from rig.health import SECOND
 from rig.hosts import SYSROOT, Container
 from rig.playbook import play, write_play
+from rig.roll import WITHOUT_STAR
 
 pytestmark = pytest.mark.xdist_group("health")
 
@@ -48,7 +49,7 @@ class Host(Container):
         return self.sh(f"{SLURM} {script}").strip()
 
     def node(self):
-        return self.slurm("sinfo --noheader --nodes gpu1 --format '%T|%E'")
+        return self.slurm(f"sinfo --noheader --nodes gpu1 --format '%T|%E' | {WITHOUT_STAR}")
 
     def set(self, fields):
         self.slurm(f"scontrol update NodeName=gpu1 {fields}")

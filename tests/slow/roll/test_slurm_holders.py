@@ -3,7 +3,7 @@
 import pytest
 
 from rig.hosts import SYSROOT
-from rig.roll import IN_SERVICE
+from rig.roll import IN_SERVICE, WITHOUT_STAR
 from rig.slurm_versions import on_slurm
 
 ERRORS = f"{SYSROOT}/sys/bus/pci/devices/0000:83:00.0/ras/umc_err_count"
@@ -17,7 +17,7 @@ def node(state, **options):
 def expect(state):
     """A task, so that one playbook can take several steps."""
     return {
-        "ansible.builtin.command": "sinfo -h -n gpu1 -o '%T %E'",
+        "ansible.builtin.shell": f"sinfo -h -n gpu1 -o '%T %E' | {WITHOUT_STAR}",
         "register": "shown",
         "vars": {"expected": state},
         "changed_when": False,
