@@ -34,6 +34,13 @@ RECIPE = images.Recipe(
     sed -i s/^update_initramfs=yes/update_initramfs=no/ /etc/initramfs-tools/update-initramfs.conf
     """,
 )
+# The start of an image's script: Debian's packages are at hand, and start no service.
+WITH_APT = r"""
+    export DEBIAN_FRONTEND=noninteractive
+    printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+    printf 'deb http://deb.debian.org/%s main\n' 'debian bookworm' 'debian bookworm-updates' \
+        'debian-security bookworm-security' > /etc/apt/sources.list
+    apt-get update"""
 # Under emulation these more than halve the time of a boot, and of starting a program: with
 # random addresses, QEMU translates each library anew.
 _FAST = "norandmaps mitigations=off init_on_alloc=0 audit=0 preempt=none nowatchdog tsc=reliable"
@@ -134,6 +141,7 @@ class VirtualMachine(SshHost):
             f"hostfwd=tcp:127.0.0.1:{self.port}-:22,"
             f"hostfwd=tcp:127.0.0.1:{self.neighbour.port}-10.0.2.16:22"
         )
+        self._disk = disk
         self.console = work / "console.log"
         self.console.touch()
         self.process = subprocess.Popen(
@@ -174,6 +182,12 @@ class VirtualMachine(SshHost):
                     return self.wait_for_boot()
         raise RigError(f"The virtual machine did not reboot:\n{self.console.read_text()[-3000:]}")
 
-    def remove(self):
-        self.process.kill()
-        self.process.wait()
+    @contextmanager
+    def booted(self):
+        try:
+            self.wait_for_boot()
+            yield self
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self._disk.unlink()

@@ -3,15 +3,10 @@
 The machine is the controller. The other hosts are its containers, each on a bare copy of its disk.
 """
 
-from .vm import VirtualMachine
+from .vm import WITH_APT, VirtualMachine
 
 # What the roles install is in a repository on the disk, as the machine reaches no network.
-_SCRIPT = r"""
-    export DEBIAN_FRONTEND=noninteractive
-    printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
-    printf 'deb http://deb.debian.org/%s main\n' 'debian bookworm' 'debian bookworm-updates' \
-        'debian-security bookworm-security' > /etc/apt/sources.list
-    apt-get update
+_SCRIPT = rf"""{WITH_APT}
     apt-get install -y --no-install-recommends python3-apt apt-utils openfoam openfoam-examples
     apt-get purge -y 'dbus*' dkms 'linux-headers-*' rocminfo
     (cd /tmp; apt-get download systemd-container; dpkg-deb --extract systemd-container*.deb box)

@@ -1,23 +1,17 @@
 """A GPU node in a virtual machine, with the old ROCm. Slurm and a kubelet are there, and off."""
 
 import shutil
-from contextlib import contextmanager
 
 from . import amd_packages, conda, kubernetes, machines, mirror
 from .hosts import SYSROOT
 from .playbook import play
 from .roll import NEW, OLD
-from .vm import VirtualMachine
+from .vm import WITH_APT, VirtualMachine
 
 NAME, ADDRESS = "gpu1", "10.0.2.15"
 NEW_DRIVER = ".".join(amd_packages.CLASSIC[NEW].driver.split(".")[:3])
 
-_IMAGE = rf"""
-    export DEBIAN_FRONTEND=noninteractive
-    printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
-    printf 'deb http://deb.debian.org/%s main\n' 'debian bookworm' 'debian bookworm-updates' \
-        'debian-security bookworm-security' > /etc/apt/sources.list
-    apt-get update
+_IMAGE = rf"""{WITH_APT}
     apt-get purge -y --autoremove rocminfo
     apt-get install -y --no-install-recommends libatomic1 libquadmath0 libnuma1 python3-yaml \
         libstdc++-11-dev munge slurm-client slurmctld slurmd containerd runc
@@ -75,14 +69,3 @@ class Node(VirtualMachine):
 
     def release(self):
         return self.sh("/opt/rocm/bin/rocminfo").split()[1]
-
-
-@contextmanager
-def booted(work):
-    node = Node(work)
-    try:
-        node.wait_for_boot()
-        yield node
-    finally:
-        node.remove()
-        (work / "disk.img").unlink()

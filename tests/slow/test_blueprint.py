@@ -35,14 +35,10 @@ def example():
 def vm(tmp_path_factory):
     work = tmp_path_factory.mktemp("blueprint")
     machine = vm_cluster.boot(work, {SYSROOT: machines.mi210(work / "hardware").root})
-    try:
-        machine.wait_for_boot()
+    with machine.booted():
         machine.sh("install --directory --owner=cfd /home/cfd")
         vm_cluster.start_login(machine)
         yield machine
-    finally:
-        machine.remove()
-        (work / "disk.img").unlink()
 
 
 @pytest.fixture

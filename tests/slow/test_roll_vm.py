@@ -26,7 +26,7 @@ START_AGENT = r"""
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    with vm_node.booted(tmp_path_factory.mktemp("vm")) as started:
+    with vm_node.Node(tmp_path_factory.mktemp("vm")).booted() as started:
         yield started
 
 

@@ -16,12 +16,8 @@ def vm(stand_in, tmp_path_factory):
     work = tmp_path_factory.mktemp("vm")
     hardware = machines.mi210(work / "hardware").root
     machine = VirtualMachine(work, {SYSROOT: hardware, mirror.MOUNT: stand_in.folder})
-    try:
-        machine.wait_for_boot()
+    with machine.booted():
         yield machine
-    finally:
-        machine.remove()
-        (work / "disk.img").unlink()
 
 
 @pytest.fixture
