@@ -45,6 +45,13 @@ def write_file(file: ManagedFile) -> None:
         attempt("restorecon", "-R", topmost)
 
 
+def remove_with_folder(path: str) -> None:
+    """The folder stays if something else lies there."""
+    os.unlink(path)
+    with suppress(OSError):
+        os.rmdir(os.path.dirname(path))
+
+
 def make_folder(path: str) -> str | None:
     """Open to all readers whatever the umask. Returns the topmost folder that was missing."""
     if not path or os.path.isdir(path):

@@ -53,9 +53,9 @@ def _keep_jobs_off(verdict: Verdict) -> None:
     if not (node := _starting_node()):
         raise GpuError("Cannot find Slurm's commands, to drain the node.")
     take_out(node, verdict)
-    flags = node.status().flags
+    status = node.status()
     # As slurmd registers, Slurm can lift DOWN, and after a reboot of its own even a drain.
-    if flags.isdisjoint({"DRAIN", "FAIL"}) or "REBOOT_ISSUED" in flags:
+    if not status.is_drained or "REBOOT_ISSUED" in status.flags:
         raise GpuError(f"Slurm could put {node.name} back in service as slurmd registers.")
     if jobs := node.jobs():
         raise GpuError(f"Slurm has already given {node.name} to {', '.join(jobs)}.")

@@ -10,7 +10,7 @@ from typing import Any
 from .._core.commands import attempt, run, systemd_runs
 from .._core.converge import verified
 from .._core.errors import GpuError
-from .._core.files import ManagedFile, write_file
+from .._core.files import ManagedFile, remove_with_folder, write_file
 from .._core.plan import Plan
 from .._core.program import remove_paths
 from .._exporter.health import FILE as VERDICT
@@ -58,9 +58,7 @@ def apply_health(options: Mapping[str, Any], sysroot: str, plan: Plan) -> Plan:
 
 def _remove_drop_in() -> None:
     """Before the program goes: without it, the drop-in would keep slurmd from starting."""
-    os.unlink(DROP_IN)
-    with suppress(OSError):  # Another drop-in lies there.
-        os.rmdir(os.path.dirname(DROP_IN))
+    remove_with_folder(DROP_IN)
     if systemd_runs():
         run("systemctl", "daemon-reload")
 

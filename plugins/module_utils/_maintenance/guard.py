@@ -112,7 +112,8 @@ def _require_empty(record: Record, impact: Impact) -> None:
         return
     try:
         node, _is_local = drain.reach(record.node)
-        is_empty = drain.is_drained(status := node.status()) and not drain.work_on(node, status)
+        status = node.status()
+        is_empty = status.is_drained and not drain.work_on(node, status)
     except GpuError:
         is_empty = False
     if not is_empty:

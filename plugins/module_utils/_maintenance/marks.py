@@ -71,6 +71,10 @@ class Standing:
     obstacle: str = ""  # why a drain would not keep it safe
     fault: str = ""  # why the scheduler would not take it back
 
+    def is_marked(self, kind: Kind, text: str) -> bool:
+        """Under another's reason, being drained is enough: no mark can be added."""
+        return self.is_drained and not self.marks.needs(kind, text)
+
     @classmethod
     def parse(cls, raw: dict[str, Any]) -> Standing:
         return replace(cls(**raw), marks=Marks(*raw["marks"]))

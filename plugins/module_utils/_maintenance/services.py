@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from glob import glob
 
 from .._core.commands import attempt, run
-from .._core.files import UNITS, ManagedFile, write_file
+from .._core.files import UNITS, ManagedFile, remove_with_folder, write_file
 
 _DROP_IN = UNITS + "/{unit}.d/gpufleet-maintenance.conf"
 _HEADER = """\
@@ -47,9 +46,7 @@ def unpause() -> None:
     if installed := [unit for unit in units if _property(unit, "LoadState") == "loaded"]:
         run("systemctl", "start", "--", *installed)
     for path in paths:
-        os.unlink(path)
-        with suppress(OSError):  # Another drop-in lies there.
-            os.rmdir(os.path.dirname(path))
+        remove_with_folder(path)
     run("systemctl", "daemon-reload")
 
 

@@ -34,6 +34,11 @@ class Status(NamedTuple):
     partitions: tuple[str, ...] = ()
     stays_down: bool = False  # after the reboot that someone has asked of Slurm
 
+    @property
+    def is_drained(self) -> bool:
+        """DOWN alone can end by itself, under ReturnToService."""
+        return not self.flags.isdisjoint({"DRAIN", "FAIL"})
+
 
 class Node(NamedTuple):
     name: str

@@ -35,7 +35,7 @@ def standing(node: Node, status: Status) -> Standing:
     suspends = not marks.roll and would_suspend(node, status)
     return Standing(
         marks,
-        is_drained=is_drained(status),
+        is_drained=status.is_drained,
         is_overwritten=bool(_SLURMS_OWN.match(marks.other)),
         has_work=not status.flags.isdisjoint({"ALLOCATED", "MIXED", "COMPLETING"}),
         reason=_reason(status),
@@ -57,14 +57,9 @@ def marks_of(status: Status) -> Marks:
     """A node that is only silent or rebooting is nobody's, as it returns by itself."""
     reason = _reason(status)
     returns = reason.startswith("Not responding") or "REBOOT_ISSUED" in status.flags
-    if returns and not (is_drained(status) or status.stays_down):
+    if returns and not (status.is_drained or status.stays_down):
         return Marks()
-    return read_marks(reason or "no reason given" * is_drained(status))
-
-
-def is_drained(status: Status) -> bool:
-    """DOWN alone can end by itself, under ReturnToService."""
-    return not status.flags.isdisjoint({"DRAIN", "FAIL"})
+    return read_marks(reason or "no reason given" * status.is_drained)
 
 
 def work_on(node: Node, status: Status) -> list[str]:
@@ -84,7 +79,7 @@ def drain(node: Node, kind: Kind, text: str) -> None:
     """Another's reason is kept, so that their drain stays theirs."""
     status = node.status()
     marks = marks_of(status)
-    if not is_drained(status) or marks.needs(kind, text):
+    if not status.is_drained or marks.needs(kind, text):
         node.drain(str(marks.plus(kind, text)))
 
 

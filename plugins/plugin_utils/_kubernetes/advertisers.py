@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from ...module_utils._core.errors import OutageError
 from .._report.progress import Wait
 from .api import Api, ApiError, quantity
 from .eviction import ask_out
@@ -26,12 +25,7 @@ def restart(api: Api, node: str, wait: Wait) -> bool:
     """Whether there was one."""
     running = (pod for pod in advertisers(api, node) if pod.raw["status"]["phase"] == "Running")
     old = [pod for pod in running if not pod.is_leaving]  # One that is may have no successor.
-    while old:
-        try:
-            if not (left := _awaited(api, node, old)):
-                break
-        except OutageError as error:
-            left = [error.awaited]
+    while old and (left := wait.patiently(lambda: _awaited(api, node, old))):
         wait.pause(", ".join(left))
     return bool(old)
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
-from ...module_utils._core.errors import TimedOutError
+from ...module_utils._core.errors import OutageError, TimedOutError
 from .terminal import plain, show
 
 _INTERVAL = 30  # seconds between two lines
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 15
+
+_T = TypeVar("_T")
 
 
 class Wait:
@@ -19,6 +23,14 @@ class Wait:
     @property
     def seconds_left(self) -> float:
         return max(self._start + self._timeout - time.monotonic(), 0)
+
+    def patiently(self, attempt: Callable[[], _T]) -> _T:
+        """Try again through an outage, until the time is up."""
+        while True:
+            try:
+                return attempt()
+            except OutageError as error:
+                self.pause(error.awaited)
 
     def pause(self, awaited: str) -> None:
         """Longer as the wait goes on, since a job may run for days."""

@@ -4,38 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
-from ...module_utils._core.errors import GpuError, OutageError, RefusedError
+from ...module_utils._core.errors import GpuError, RefusedError
 from ...module_utils._core.plan import Impact
-from ...module_utils._maintenance.marks import Standing, as_mark
+from ...module_utils._maintenance.marks import as_mark
 from .._report.progress import Wait
 from .machine import Examination
 from .scheduler import Scheduler
-
-_T = TypeVar("_T")
 
 
 class Alone:
     def __init__(self, scheduler: Scheduler, wait: Wait, *, check: bool) -> None:
         self._scheduler, self._wait, self._check = scheduler, wait, check
-        self.standing = self._patiently(scheduler.observe)
+        self.standing = self._wait.patiently(scheduler.observe)
         self.changed = False
         self.found: list[str] = []  # the work that was there at first
         self.left: list[str] = []
 
     def drain(self, reason: str, impact: Impact, *, waits: bool) -> None:
         text, earlier = as_mark(reason) or "maintenance", self.standing.marks
-        work = self._patiently(lambda: self._scheduler.work_on(impact))
+        work = self._wait.patiently(lambda: self._scheduler.work_on(impact))
         self.found = self.left = [each.subject for each in work]
-        self.changed = not self._is_marked(self.standing, text) or any(
+        self.changed = not self.standing.is_marked("module", text) or any(
             each.action == "evict" for each in work
         )
         if self._check:
             self._scheduler.check_rights(impact)
             return
         try:
-            while self._patiently(lambda: self._press(text, impact)) and waits:
+            while self._wait.patiently(lambda: self._press(text, impact)) and waits:
                 self._wait.pause(", ".join(self.left))
         except GpuError:
             # An earlier drain may guard a half-changed host.
@@ -56,15 +53,15 @@ class Alone:
         if self._check:
             return
         if marks.module and not (marks.roll or marks.other):
-            while awaited := self._patiently(self._awaited):
+            while awaited := self._wait.patiently(self._awaited):
                 self._wait.pause(", ".join(awaited))
-            if (found := self._patiently(examine)) and found.faults:
+            if (found := self._wait.patiently(examine)) and found.faults:
                 raise GpuError(f"It stays out of service. {' '.join(found.faults)}")
-        self._patiently(lambda: self._scheduler.give_back("module"))
+        self._wait.patiently(lambda: self._scheduler.give_back("module"))
 
     def _press(self, text: str, impact: Impact) -> list[str]:
         """Someone may have lifted the drain since the last look."""
-        if not self._is_marked(self._scheduler.observe(), text):
+        if not self._scheduler.observe().is_marked("module", text):
             self._scheduler.drain("module", text, impact)
         self.left = self._scheduler.send_away(impact)
         return self.left
@@ -73,13 +70,3 @@ class Alone:
         if fault := self._scheduler.observe().fault:
             raise RefusedError(fault)
         return self._scheduler.awaited()
-
-    def _is_marked(self, standing: Standing, text: str) -> bool:
-        return standing.is_drained and not standing.marks.needs("module", text)
-
-    def _patiently(self, attempt: Callable[[], _T]) -> _T:
-        while True:
-            try:
-                return attempt()
-            except OutageError as error:
-                self._wait.pause(error.awaited)

@@ -166,7 +166,7 @@ def _clear(record: Record, seen: Observation, standing: Standing) -> Step:
         return Step(Action.DONE, replace(record, is_touched=is_touched))
     owed = _union(owed, {ACCEPTANCE}.intersection(asked))
     record = replace(record, owed=owed, cause="", phase=Phase.DRAINING)
-    if not _is_marked(record, standing):
+    if not standing.is_marked("roll", reason_for(record)):
         return Step(Action.DRAIN, record)
     if request.goal is Goal.DRAIN:
         return Step(Action.DONE, record)
@@ -238,15 +238,10 @@ def _hold(record: Record, seen: Observation, standing: Standing) -> Step:
 
 
 def _park(record: Record, standing: Standing) -> Step:
-    if not _is_marked(record, standing):
+    if not standing.is_marked("roll", reason_for(record)):
         return Step(Action.DRAIN, record)
     phase = Phase.HELD if record.is_touched or record.cause else Phase.WAITING
     return Step(Action.PARK, replace(record, phase=phase))
-
-
-def _is_marked(record: Record, standing: Standing) -> bool:
-    """Under another's reason, the record alone says that the node is ours too."""
-    return standing.is_drained and not standing.marks.needs("roll", reason_for(record))
 
 
 def _union(*groups: Iterable[str]) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._health_setup import
     layout,
     planner,
 )
+from ansible_collections.gpufleet.node.plugins.module_utils._slurm.control import Status
 
 WELL, UNKNOWN = Verdict(2, [], [], []), Verdict(2, [], [], ["Cannot read a counter."])
 SICK, LOADING = (Verdict(2, [Fault(kind, "A", "")], [], []) for kind in ("ecc", "no_driver"))
@@ -37,7 +38,7 @@ class SlurmNode:
     def status(self):
         if not self.state:
             raise GpuError("Unable to contact slurm controller.")
-        return SimpleNamespace(flags=frozenset(self.state.split("+")), reason=self.reason)
+        return Status(frozenset(self.state.split("+")), self.reason, gres="", boot_time=0)
 
     def drain(self, reason):
         self.state, self.reason = f"{self.state}+DRAIN", reason

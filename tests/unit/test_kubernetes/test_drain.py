@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import a
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.api import ApiError
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.eviction import Rules
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.pods import Pod
+from ansible_collections.gpufleet.node.plugins.plugin_utils._report.progress import Wait
 from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.kubernetes import (
     ANNOTATION,
     Kubernetes,
@@ -363,8 +364,8 @@ def test_the_gpus_of_a_plugin_on_the_host_are_awaited(cluster):
     assert not advertisers.is_advertised(cluster, raw)
 
 
-class Script:
-    """In place of a Wait. Each pause lets the next event happen."""
+class Script(Wait):
+    """Each pause lets the next event happen."""
 
     def __init__(self, *events):
         self.events = list(events)
