@@ -24,16 +24,19 @@ def kfd_holders() -> list[Holder]:
     return [
         Holder(pid, sysfs.read_line(f"/proc/{pid}/comm") or "a process", _service(pid))
         for pid in pids
-        if any(
-            sysfs.link_name(f"/proc/{pid}/fd/{fd}") == "kfd"
-            and os.path.realpath(f"/proc/{pid}/fd/{fd}") == "/dev/kfd"
-            for fd in sysfs.list_names(f"/proc/{pid}/fd")
-        )
+        if any(_is_kfd(f"/proc/{pid}/fd/{fd}") for fd in sysfs.list_names(f"/proc/{pid}/fd"))
     ]
 
 
 def in_use(holders: Iterable[Holder]) -> str:
     return f"/dev/kfd is in use by {', '.join(map(str, holders))}."
+
+
+def _is_kfd(link: str) -> bool:
+    try:
+        return sysfs.link_name(link) == "kfd" and os.path.realpath(link) == "/dev/kfd"
+    except (FileNotFoundError, ProcessLookupError):  # It was closed, or its process has ended.
+        return False
 
 
 def _service(pid: int) -> str | None:
