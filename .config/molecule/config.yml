@@ -6,6 +6,7 @@ ansible:
     ssh_connection:
       pipelining: true
   env:
+    ANSIBLE_CALLBACK_PLUGINS: ${MOLECULE_PROJECT_DIRECTORY}/tests/rig/callbacks
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/.collections
     ANSIBLE_INJECT_FACT_VARS: "false"
   executor:

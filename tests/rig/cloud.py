@@ -63,4 +63,4 @@ def eventually(look, wanted, seconds=180):
     deadline = time.monotonic() + seconds
     while (seen := look()) != wanted:
         assert time.monotonic() < deadline, f"still {seen!r}, not {wanted!r}"
-        time.sleep(2)
+        time.sleep(0.5)

@@ -1,6 +1,7 @@
 """A test host: a container that runs systemd and sshd, published on loopback."""
 
 import io
+import json
 import shutil
 import subprocess
 import tarfile
@@ -10,10 +11,19 @@ import uuid
 from functools import cache
 from pathlib import Path
 
+import ansible
+
 from . import images, machines
 from .shell import PROJECT, RigError, run
 
 SYSROOT = "/srv/machine"
+CODE = "/media/code"  # Ansible, the collection and the rig, for a module that runs without a play
+
+_VOLUMES = {
+    "ansible": ansible.__path__[0],
+    "plugins": PROJECT / "plugins",
+    "rig": PROJECT / "tests/rig",
+}
 
 _CANNOT_START = """
 The tests and the demo need podman and runc, and the right to start containers with CAP_SYS_ADMIN.
@@ -78,6 +88,7 @@ def ssh_variables(port):
 class Container:
     def __init__(self, name):
         self.name = name
+        self._idle_servers = []
 
     def start(self, image, machine="cpu", podman_args=(), *, stays=False):
         """`machine` names a function in rig.machines. One that `stays` outlives this process."""
@@ -91,6 +102,7 @@ class Container:
                 *("--cap-add", "SYS_ADMIN,SYS_PTRACE"),
                 # podman's default limits can be above the machine's own.
                 *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
+                *(f"--volume={path}:{CODE}/{name}:ro" for name, path in _VOLUMES.items()),
                 *("--publish", "127.0.0.1::22", "--name", self.name, *podman_args),
                 *(image, "/sbin/init"),
             )
@@ -106,7 +118,7 @@ class Container:
         while "active" not in self.sh("systemctl is-active ssh sshd ssh.socket 2>&1 || :").split():
             if time.monotonic() > deadline:
                 raise RigError(f"systemd did not start sshd in {self.name}.{_CANNOT_START}")
-            time.sleep(0.3)
+            time.sleep(0.1)
 
     def replay(self, machine):
         """Swap the host's hardware."""
@@ -125,11 +137,45 @@ class Container:
         subprocess.run(argv, input=archive.getvalue(), check=True)
 
     def sh(self, script, input=""):
-        return run("podman", "exec", "--interactive", self.name, "sh", "-ec", script, input=input)
+        try:
+            server = self._idle_servers.pop()
+        except IndexError:
+            server = self._start_server()
+        print(json.dumps([script, input]), file=server.stdin, flush=True)
+        if not (answer := server.stdout.readline()):
+            raise RigError(f"{self.name} has stopped:\n{server.communicate()[1]}")
+        self._idle_servers.append(server)
+        code, stdout, stderr = json.loads(answer)
+        if code:
+            raise RigError(f"{script} failed in {self.name}:\n{stdout[-3000:]}{stderr[-3000:]}")
+        return stdout
+
+    def _start_server(self):
+        program = ("/usr/bin/python3", "-IS", f"{CODE}/rig/script_server.py")
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(["podman", "exec", "-i", self.name, *program], text=True, **pipes)
+
+    def _stop_servers(self):
+        while self._idle_servers:
+            self._idle_servers.pop().communicate()
+
+    def module(self, name, *, check=False, prelude="", **options):
+        """The result of one of our modules, in a fifth of the time that Ansible takes to run it."""
+        arguments = {"ANSIBLE_MODULE_ARGS": {**options, "_ansible_check_mode": check}}
+        program = f"{prelude}\nfrom plugins.modules import {name}\n{name}.main()"
+        script = f"cd {CODE}; python3 -Bc '{program}' || :"
+        return json.loads(self.sh(script, input=json.dumps(arguments)))
+
+    def reboot(self, *, patience=0):
+        self._stop_servers()
+        run("podman", "--runtime", "runc", "restart", "--time", patience, self.name)
+        self._wait_for_sshd()
+        self.sh("systemctl is-system-running --wait || :")
 
     def variables(self):
         return ssh_variables(int(run("podman", "port", self.name, "22").rsplit(":", 1)[1]))
 
     def remove(self):
+        self._stop_servers()
         if shutil.which("podman"):
             run("podman", "rm", "--force", "--ignore", "--time", "0", self.name)

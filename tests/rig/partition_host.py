@@ -1,12 +1,7 @@
 """A test host with eight MI300X whose partition modes can be changed: see amdgpu.py."""
 
-import json
-
-import ansible
-
 from .amdgpu import MOUNT
-from .hosts import SYSROOT, Container
-from .shell import PROJECT, run
+from .hosts import CODE, SYSROOT, Container
 
 _SETUP = f"""
 apt-get update -qq
@@ -18,7 +13,7 @@ After=local-fs.target
 Before=sysinit.target
 [Service]
 Type=forking
-WorkingDirectory=/mnt
+WorkingDirectory={CODE}
 ExecStart=/usr/bin/python3 -Bm rig.amdgpu {SYSROOT}
 [Install]
 WantedBy=sysinit.target
@@ -37,28 +32,12 @@ END
 chmod 755 /usr/sbin/modprobe
 systemctl enable --now amdgpu-stand-in
 """
-# With less patience, so that a test of giving up takes seconds.
-_MODULE = """
-from plugins.module_utils._partition import driver
-from plugins.modules import gpu_partition
-driver.TEARDOWN_SECONDS = {patience}
-gpu_partition.main()
-"""
 
 
 class PartitionHost(Container):
-    def boot(self, podman_args=()):
-        code = {"rig": PROJECT / "tests/rig", "plugins": PROJECT / "plugins"}
-        code["ansible"] = ansible.__path__[0]
-        volumes = (f"--volume={path}:/mnt/{name}:ro" for name, path in code.items())
-        self.start("debian12", "cpu", ("--device=/dev/fuse", *volumes, *podman_args))
-        self.sh(_SETUP)
+    def boot(self):
+        self.start("debian12", "cpu", ("--device=/dev/fuse",)).sh(_SETUP)
         return self
-
-    def reboot(self):
-        run("podman", "--runtime", "runc", "restart", "--time", "0", self.name)
-        self._wait_for_sshd()
-        self.sh("systemctl is-system-running --wait || :")
 
     def driver(self, call, **arguments):
         """Call a method of the stand-in."""
@@ -73,8 +52,7 @@ class PartitionHost(Container):
         script += 'echo "$(cat $file)/$(cat ${file%/*}/current_memory_partition)"; done'
         return self.sh(script).split()
 
-    def module(self, patience=30, check=False, **options):
-        """The result of the module gpu_partition, run without a playbook."""
-        arguments = {"sysroot": SYSROOT, "_ansible_check_mode": check, **options}
-        script = f"cd /mnt; python3 -Bc '{_MODULE.format(patience=patience)}' || :"
-        return json.loads(self.sh(script, input=json.dumps({"ANSIBLE_MODULE_ARGS": arguments})))
+    def partition(self, patience=30, **options):
+        """The module gpu_partition. With less patience, a test of giving up takes seconds."""
+        impatient = f"from plugins.module_utils._partition import driver\ndriver.TEARDOWN_SECONDS={patience}"
+        return self.module("gpu_partition", prelude=impatient, sysroot=SYSROOT, **options)

@@ -13,6 +13,7 @@ from pathlib import Path
 from .shell import PROJECT
 
 KILL = object()
+_QUICK = {"ANSIBLE_CALLBACK_PLUGINS": str(PROJECT / "tests/rig/callbacks")}
 _BOUNDED = ("timeout", "--foreground", "900")
 
 
@@ -52,7 +53,7 @@ def play(hosts, *args, playbook="site.yml", fails=False, cwd=PROJECT, env=None, 
         with subprocess.Popen(
             [*_BOUNDED, "ansible-playbook", "-i", inventory.name, str(playbook), *args],
             cwd=cwd,
-            env={**os.environ, **plain, **(env or {})},
+            env={**os.environ, **plain, **_QUICK, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

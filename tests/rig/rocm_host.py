@@ -1,16 +1,11 @@
 """A host that is pointed at the stand-in mirror, and what the ROCm tests ask about it."""
 
-import json
-import os
 import re
-import subprocess
-import tempfile
 from functools import partial
 
 from . import mirror
 from .hosts import SYSROOT
 from .playbook import play
-from .shell import PROJECT
 
 _QUERIES = {
     "apt": "dpkg-query -W -f '${db:Status-Abbrev}${Package} ${Version}\\n' | sed -n 's/^ii //p'",
@@ -34,26 +29,13 @@ class RocmHost:
         args = ("--skip-tags=rocm_exporter", *args)
         return play({"gpu1": variables}, *args, playbook=playbook, fails=fails)
 
-    def release(self, version, *args, fails=False, module="rocm_release", **options):
-        """The module's own result. That takes a third of the time of site.yml."""
+    def release(self, version, *, fails=False, module="rocm_release", **options):
+        """The module's own result."""
         usual = {k[5:]: value for k, value in self.variables.items() if k.startswith("rocm_")}
         options = {**usual, "version": version, "sysroot": SYSROOT, **options}
-        with tempfile.NamedTemporaryFile("w", suffix=".json") as inventory:
-            json.dump({"all": {"hosts": {"gpu1": self.variables}}}, inventory)
-            inventory.flush()
-            task = ("-m", f"gpufleet.node.{module}", "-a", json.dumps(options), *args)
-            ran = subprocess.run(
-                ["ansible", "gpu1", "-i", inventory.name, *task],
-                cwd=PROJECT,
-                env={**os.environ, "ANSIBLE_NOCOLOR": "1", "ANSIBLE_FORCE_COLOR": "0"},
-                input="",
-                capture_output=True,
-                text=True,
-                timeout=900,
-                check=False,
-            )
-        assert bool(ran.returncode) == fails, ran.stdout + ran.stderr
-        return json.loads(ran.stdout.rpartition(" => ")[2])
+        result = self.host.module(module, **options)
+        assert result.get("failed", False) == fails, result
+        return result
 
     def info(self, version=None, **options):
         return self.release(version, module="rocm_info", **options)

@@ -109,8 +109,7 @@ def test_after_a_boot_with_partitions_the_file_is_right_before_docker_starts(hos
         input="[Service]\nType=oneshot\nExecStart=sleep 1\n"
         f"ExecStart=mv /srv/partitioned {SYSROOT}\n[Install]\nWantedBy=multi-user.target\n",
     )
-    run("podman", "--runtime", "runc", "stop", "--time", "60", host.name)
-    run("podman", "--runtime", "runc", "start", host.name)
+    host.reboot(patience=60)
     host.wait_for_jobs()
     host.sh("systemctl disable gpufleet-partition; rm /etc/systemd/system/gpufleet-partition.*")
     assert host.sh("cat /srv/seen") == host.sh(f"cat {FILE}")

@@ -48,26 +48,26 @@ def hold(host, path):
 
 
 def test_there_and_back_again(host):
-    preview = host.module(**SPLIT, persistent=True, check=True)
+    preview = host.partition(**SPLIT, persistent=True, check=True)
     assert f"{FIFTH}: SPX/NPS1 -> CPX/NPS4" in preview["diff"][0]["prepared"]
     assert (preview["changed"], host.driver_log(), host.sh(TRACES)) == (True, [], "")
 
-    result = host.module(**SPLIT, persistent=True)
+    result = host.partition(**SPLIT, persistent=True)
 
     assert result["plan"]["state"] == {"modes": {"CPX/NPS4": 8}}
     steps = [line.split()[0] for line in host.driver_log()]
     assert steps == ["memory"] * 8 + ["unload", "load"] + ["compute"] * 8
     assert len(host.sh("ls /dev/dri").split()) == 64
-    assert host.module(**SPLIT, persistent=True)["changed"] is False
+    assert host.partition(**SPLIT, persistent=True)["changed"] is False
 
-    assert host.module(compute=False, memory="false", reload_driver="yes", persistent=True)[
+    assert host.partition(compute=False, memory="false", reload_driver="yes", persistent=True)[
         "changed"
     ]
     assert (host.modes(), host.sh(TRACES)) == (WHOLE, "")
 
 
 def test_some_gpus_without_a_reload_or_a_unit(host):
-    host.module(compute="DPX", devices=[0, FIFTH])
+    host.partition(compute="DPX", devices=[0, FIFTH])
 
     assert host.modes() == ["DPX/NPS1", *WHOLE[:3]] * 2
     assert (host.driver_log(), host.sh(TRACES)) == (
@@ -79,31 +79,31 @@ def test_some_gpus_without_a_reload_or_a_unit(host):
 def test_a_busy_gpu_is_reported_by_the_plan_and_refused_by_the_change(host):
     hold(host, "/dev/kfd")
 
-    (finding,) = host.module(**SPLIT, check=True)["plan"]["findings"]
+    (finding,) = host.partition(**SPLIT, check=True)["plan"]["findings"]
     assert (finding["kind"], finding["level"]) == ("busy", "notice")
-    assert "/dev/kfd is in use by sleep" in host.module(**SPLIT, persistent=True)["msg"]
+    assert "/dev/kfd is in use by sleep" in host.partition(**SPLIT, persistent=True)["msg"]
     assert (host.driver_log(), host.sh(TRACES)) == ([], "")
 
-    assert host.module(compute="SPX", persistent=True)["changed"], "the unit disturbs no job"
+    assert host.partition(compute="SPX", persistent=True)["changed"], "the unit disturbs no job"
 
 
 def test_no_memory_mode_is_requested_of_a_driver_that_cannot_be_unloaded(host):
     hold(host, "/dev/dri/renderD128")
 
-    assert "amdgpu is in use" in host.module(**SPLIT, patience=0)["msg"]
+    assert "amdgpu is in use" in host.partition(**SPLIT, patience=0)["msg"]
     assert host.driver_log() == []
 
 
 def test_a_process_that_is_being_torn_down_is_waited_for(host):
     host.driver("arrange", tearing_down=2)
 
-    assert host.module(compute="QPX")["plan"]["state"] == {"modes": {"QPX/NPS1": 8}}
+    assert host.partition(compute="QPX")["plan"]["state"] == {"modes": {"QPX/NPS1": 8}}
 
 
 def test_a_memory_mode_that_the_firmware_drops_is_a_failure(host):
     host.driver("arrange", firmware_obeys=False)
 
-    assert "the firmware did not take NPS4" in host.module(**SPLIT, persistent=True)["msg"]
+    assert "the firmware did not take NPS4" in host.partition(**SPLIT, persistent=True)["msg"]
     assert (host.modes(), host.sh(TRACES)) == (WHOLE, "")
 
 
@@ -118,7 +118,7 @@ def test_a_memory_mode_that_the_firmware_drops_is_a_failure(host):
 def test_a_failure_on_the_fifth_gpu_says_how_each_is_left(host, code, cause):
     host.driver("arrange", errors={FIFTH: code})
 
-    message = host.module(compute="CPX", patience=0)["msg"]
+    message = host.partition(compute="CPX", patience=0)["msg"]
 
     assert message.startswith(f"{FIFTH} did not take CPX")
     assert cause in message
@@ -130,7 +130,7 @@ def test_a_failure_on_the_fifth_gpu_says_how_each_is_left(host, code, cause):
 
 def test_a_reboot_restores_the_modes_before_the_schedulers_start(host):
     host.sh(SCHEDULERS)
-    host.module(**SPLIT, persistent=True)
+    host.partition(**SPLIT, persistent=True)
 
     host.reboot()
 
@@ -140,18 +140,18 @@ def test_a_reboot_restores_the_modes_before_the_schedulers_start(host):
 
 
 def test_the_unit_waits_for_a_late_driver_and_the_module_for_the_unit(host):
-    host.module(compute="CPX", persistent=True)
+    host.partition(compute="CPX", persistent=True)
     host.driver("power_on", load=False)
 
     host.sh(f"systemctl restart --no-block {UNIT}; systemd-run sh -c 'sleep 3; modprobe amdgpu'")
-    result = host.module(compute="CPX", persistent=True)
+    result = host.partition(compute="CPX", persistent=True)
 
     assert (result["changed"], result["plan"]["state"]) == (False, {"modes": {"CPX/NPS1": 8}})
 
 
 def test_the_unit_reloads_no_driver_unasked_and_the_next_run_clears_its_failure(host):
     host.driver("power_on", memory="NPS4")
-    host.module(compute="CPX", memory="NPS4", persistent=True)
+    host.partition(compute="CPX", memory="NPS4", persistent=True)
     host.driver("power_on")
 
     assert host.sh(f"systemctl restart {UNIT} || systemctl is-failed {UNIT}") == "failed\n"
@@ -160,7 +160,7 @@ def test_the_unit_reloads_no_driver_unasked_and_the_next_run_clears_its_failure(
     log = host.sh("journalctl --sync; journalctl --identifier gpufleet-partition")
     assert "NPS4 takes effect only when amdgpu is reloaded" in log
 
-    host.module(**SPLIT, persistent=True)
+    host.partition(**SPLIT, persistent=True)
     assert host.sh(f"systemctl is-failed {UNIT} || :") == "inactive\n"
 
 
@@ -193,7 +193,7 @@ def test_facts_gres_labels_cdi_and_metrics_follow_the_role(host, tmp_path):
 
 
 def test_site_takes_a_host_from_one_split_to_another(host):
-    host.module(**SPLIT, persistent=True)
+    host.partition(**SPLIT, persistent=True)
     hosts = {"gpu1": {**host.variables(), "gpu_partition_compute": "qpx"}}
 
     assert "set QPX on 8 GPUs" in play(hosts, "--check").summary

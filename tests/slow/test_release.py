@@ -85,6 +85,7 @@ def test_the_tarball_holds_the_product_alone(tarball):
 def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, new_host, tmp_path):
     env = install(tarball if source == "tarball" else f"git+file://{PROJECT}", tmp_path)
     env.update(on_path(cores.ensure(core)), ANSIBLE_INJECT_FACT_VARS="false")
+    env["ANSIBLE_CALLBACK_PLUGINS"] = ""  # Ansible packs each module itself, as for a user.
     host, variables = new_host(image)
     fleet = {"gpu1": variables, "left-out": {"ansible_host": "127.0.0.1", "ansible_port": 9}}
 

@@ -40,7 +40,7 @@ def test_without_the_variable_the_refusal_names_it(bare):
     text = bare.run("6.4.3", fails=True).text
     assert "Set rocm_adopt: true" in text
     assert {"apt": "sources.list.d/rocm.list", "dnf": "rocm.repo"}[bare.manager] in text
-    assert bare.release("6.4.3", "--check", adopt=True)["changed"]
+    assert bare.release("6.4.3", check=True, adopt=True)["changed"]
     assert bare.snapshot() == before
     bare.refresh()
 

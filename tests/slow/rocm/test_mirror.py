@@ -41,12 +41,12 @@ def test_a_flaky_mirror_is_tried_again(host):
 
 def test_a_rerun_fetches_only_what_is_missing_and_says_how_much(host):
     host.release("6.2.4")
-    whole = host.release("6.4.3", "--check")
+    whole = host.release("6.4.3", check=True)
     assert whole["download"].endswith(f"kB to fetch, for {len(whole['installed'])} packages.")
     host.requests()
     host.release("6.4.3", mirror=f"{URL}/no-hip", fails=True)
     asked = set(map(name_of, filter(is_package, host.requests())))
-    assert 0 < host.release("6.4.3", "--check")["download_bytes"] < whole["download_bytes"]
+    assert 0 < host.release("6.4.3", check=True)["download_bytes"] < whole["download_bytes"]
 
     host.release("6.4.3")
     again = set(map(name_of, filter(is_package, host.requests())))

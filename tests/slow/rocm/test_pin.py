@@ -128,7 +128,7 @@ def test_check_mode_shows_a_change_by_hand_and_a_run_repairs_it(host, change):
     host.sh(TAMPERING[change][host.manager == "dnf"])
     wrong = host.snapshot()
 
-    assert host.release("6.2.4", "--check")["changed"]
+    assert host.release("6.2.4", check=True)["changed"]
     assert host.snapshot() == wrong
     host.release("6.2.4")
     assert host.snapshot() == right

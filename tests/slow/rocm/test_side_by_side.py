@@ -29,8 +29,8 @@ def host(host):
     return host
 
 
-def keep(host, active, kept, *args, **options):
-    return host.release(active, *args, keep_versions=kept, **{"packages": PACKAGES, **options})
+def keep(host, active, kept, **options):
+    return host.release(active, keep_versions=kept, **{"packages": PACKAGES, **options})
 
 
 def seen(release):
@@ -71,7 +71,7 @@ def test_from_plain_packages_to_three_releases_and_back(bare):
     bare.release("6.4.3", packages=[*PACKAGES, "rocblas"])
     before = bare.snapshot()
     assert "rocm-core6.4.3 6.4.3.60403-128" in " ".join(
-        keep(bare, "6.4.3", ["6.2.4"], "--check")["installed"]
+        keep(bare, "6.4.3", ["6.2.4"], check=True)["installed"]
     )
     failed = keep(bare, "6.4.3", ["6.2.4"], mirror=f"{URL}/no-hip", fails=True)
     assert "Cannot read a package" in failed["msg"]

@@ -1,0 +1,23 @@
+"""Runs in a test host: one shell script for each line of JSON, and one line in answer.
+
+Through podman exec, starting each script would cost a fifth of a second.
+"""
+
+import json
+import os
+import subprocess
+import sys
+
+
+def stream():
+    """Not a pipe, which a daemon that the script starts would hold open."""
+    return open(os.memfd_create("stream"), "w+", encoding="utf-8", errors="replace")
+
+
+for line in sys.stdin:
+    script, given = json.loads(line)
+    with stream() as out, stream() as err:
+        ran = subprocess.run(["sh", "-ec", script], input=given.encode(), stdout=out, stderr=err)
+        out.seek(0)
+        err.seek(0)
+        print(json.dumps([ran.returncode, out.read(), err.read()]), flush=True)
