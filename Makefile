@@ -17,6 +17,7 @@ lint: setup-python
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy --package ansible_collections.gpufleet.node.plugins
 	.venv/bin/mypy tools
+	PYTHONPATH=.collections .venv/bin/lint-imports --no-cache
 	.venv/bin/ansible-lint
 
 unit: setup-python

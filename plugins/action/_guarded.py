@@ -10,8 +10,8 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action.normal import ActionModule as Normal
 
-from ..module_utils._core.errors import GpuError, RefusedError
-from ..module_utils._core.plan import Impact
+from ..module_utils._base.errors import GpuError, RefusedError
+from ..module_utils._base.plan import Impact
 from ..plugin_utils._roll.clearance import Clearance
 from ..plugin_utils._roll.session import failed
 

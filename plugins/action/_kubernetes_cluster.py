@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._fleet.host import recorded_hosts
+from ..plugin_utils._inventory.host import recorded_hosts
 from ..plugin_utils._kubernetes.fleet import converge
 
 

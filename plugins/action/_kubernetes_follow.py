@@ -8,11 +8,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
-from ..plugin_utils._fleet.host import Host, recorded
+from ..module_utils._base.errors import GpuError
+from ..plugin_utils._controller.progress import Wait
+from ..plugin_utils._inventory.host import Host, recorded
 from ..plugin_utils._kubernetes.advertisers import restart
 from ..plugin_utils._kubernetes.fleet import converge
-from ..plugin_utils._report.progress import Wait
 from ..plugin_utils._roll.session import connected, failed
 
 

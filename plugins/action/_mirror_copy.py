@@ -9,12 +9,12 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._base.errors import GpuError
+from ..plugin_utils._controller.terminal import show
 from ..plugin_utils._mirror.folder import carry_out
 from ..plugin_utils._mirror.needs import REGISTER, Needs
 from ..plugin_utils._mirror.planner import plan_copy
 from ..plugin_utils._mirror.request import make_request
-from ..plugin_utils._report.terminal import show
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

@@ -13,9 +13,9 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.settings import is_unset
-from ..plugin_utils._fleet.variables import Variables
+from ..module_utils._base.errors import GpuError
+from ..module_utils._base.values import is_unset
+from ..plugin_utils._controller.variables import Variables
 from ..plugin_utils._mirror.needs import read_needs
 from ..plugin_utils._roll.remote import failure_message
 

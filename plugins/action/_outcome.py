@@ -8,8 +8,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._fleet.host import recorded
-from ..plugin_utils._report.terminal import plain, show
+from ..plugin_utils._controller.terminal import plain, show
+from ..plugin_utils._inventory.host import recorded
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

@@ -11,13 +11,13 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
+from ..plugin_utils._controller.variables import Variables
 from ..plugin_utils._fleet import tags
-from ..plugin_utils._fleet.host import Host, recorded
 from ..plugin_utils._fleet.planning import Planner, Result
-from ..plugin_utils._fleet.variables import Variables
 from ..plugin_utils._fleet.verification import verify
+from ..plugin_utils._inventory.host import Host, recorded
+from ..plugin_utils._inventory.placement import Placement
 from ..plugin_utils._roll import course
-from ..plugin_utils._roll.placement import Placement
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

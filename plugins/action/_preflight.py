@@ -10,13 +10,13 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
-from ..plugin_utils._fleet.host import recorded_hosts
+from ..module_utils._base.errors import GpuError
+from ..plugin_utils._controller.terminal import show
 from ..plugin_utils._fleet.settings import batch_sizes, json_path
+from ..plugin_utils._inventory.host import recorded_hosts
 from ..plugin_utils._kubernetes.fleet import converge, preflight
 from ..plugin_utils._kubernetes.report import Report
 from ..plugin_utils._report.table import table
-from ..plugin_utils._report.terminal import show
 from ..plugin_utils._roll.course import can_advance
 from ..plugin_utils._roll.preflight import in_order, look
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from ansible.plugins.action.reboot import ActionModule as Reboot
 
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.plan import Impact
-from ..module_utils._core.settings import switch
-from ..plugin_utils._fleet.variables import Variables
+from ..module_utils._base.errors import GpuError
+from ..module_utils._base.plan import Impact
+from ..module_utils._base.values import switch
+from ..plugin_utils._controller.variables import Variables
 from ..plugin_utils._roll.clearance import Clearance
 from ..plugin_utils._roll.machine import Goal
 from ..plugin_utils._roll.remote import Remote

@@ -10,8 +10,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
-from ..plugin_utils._fleet.host import recorded
+from ..module_utils._base.errors import GpuError
+from ..plugin_utils._inventory.host import recorded
 from ..plugin_utils._roll.machine import Goal
 from ..plugin_utils._roll.session import Session, failed, module_runner
 

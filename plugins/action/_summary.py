@@ -10,17 +10,17 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._base.errors import GpuError
+from ..plugin_utils._controller.terminal import show
+from ..plugin_utils._controller.variables import Variables
 from ..plugin_utils._fleet import tags
 from ..plugin_utils._fleet.closing import close_report, close_run
-from ..plugin_utils._fleet.host import REGISTER, Host, recorded
 from ..plugin_utils._fleet.settings import is_strict, json_path, read_settings
-from ..plugin_utils._fleet.variables import Variables
+from ..plugin_utils._inventory.host import REGISTER, Host, recorded
+from ..plugin_utils._inventory.placement import Placement
 from ..plugin_utils._report.destination import writer
 from ..plugin_utils._report.document import document
 from ..plugin_utils._report.table import table, totals, wrap
-from ..plugin_utils._report.terminal import show
-from ..plugin_utils._roll.placement import Placement
 
 _AS_ASKED = ("ok", "changed", "would_change")
 _NOTHING_ASKED = (

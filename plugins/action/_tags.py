@@ -15,7 +15,7 @@ from ansible.playbook import Playbook
 from ansible.playbook.block import Block
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._base.errors import GpuError
 from ..plugin_utils._fleet.tags import TAGS, OwnTags, is_selected, select
 
 _ROOT = Path(__file__).resolve().parents[2]

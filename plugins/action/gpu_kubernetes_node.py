@@ -8,20 +8,20 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.plan import Impact
-from ..module_utils._core.settings import duration, is_unset
-from ..plugin_utils._fleet.variables import Variables
+from ..module_utils._base.errors import GpuError
+from ..module_utils._base.plan import Impact
+from ..module_utils._base.values import duration, is_unset
+from ..plugin_utils._controller.progress import Wait
+from ..plugin_utils._controller.variables import Variables
+from ..plugin_utils._inventory.maintenance import read_gate
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.eviction import Rules
 from ..plugin_utils._kubernetes.nodes import find_node
-from ..plugin_utils._report.progress import Wait
 from ..plugin_utils._roll.alone import Alone
 from ..plugin_utils._roll.kubernetes import Kubernetes
 from ..plugin_utils._roll.machine import Examination
 from ..plugin_utils._roll.remote import Remote
 from ..plugin_utils._roll.session import connected, examine, failed, module_runner
-from ..plugin_utils._roll.settings import read_gate
 
 _IMPACTS = {"gpu": Impact.GPU, "all": Impact.REBOOT, "none": Impact.NONE}
 _ARGUMENT_SPEC = {

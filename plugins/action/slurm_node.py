@@ -8,15 +8,15 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core.errors import GpuError, RefusedError
-from ..module_utils._core.plan import Impact
-from ..module_utils._core.settings import duration
-from ..plugin_utils._fleet.variables import Variables
-from ..plugin_utils._report.progress import Wait
+from ..module_utils._base.errors import GpuError, RefusedError
+from ..module_utils._base.plan import Impact
+from ..module_utils._base.values import duration
+from ..plugin_utils._controller.progress import Wait
+from ..plugin_utils._controller.variables import Variables
+from ..plugin_utils._inventory.maintenance import read_gate
 from ..plugin_utils._roll.alone import Alone
 from ..plugin_utils._roll.remote import Remote
 from ..plugin_utils._roll.session import examine, failed, module_runner
-from ..plugin_utils._roll.settings import read_gate
 from ..plugin_utils._roll.slurm import Slurm
 
 _NO_ROOM = (

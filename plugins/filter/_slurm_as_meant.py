@@ -33,7 +33,7 @@ from collections.abc import Callable
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._base.errors import GpuError
 from ..plugin_utils._slurm.settings import as_meant
 
 

@@ -43,7 +43,7 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._core.errors import GpuError
+from ..module_utils._base.errors import GpuError
 from ..module_utils._slurm import gres
 
 

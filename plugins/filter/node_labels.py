@@ -48,8 +48,8 @@ from collections.abc import Callable, Mapping
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.settings import switch
+from ..module_utils._base.errors import GpuError
+from ..module_utils._base.values import switch
 from ..plugin_utils._kubernetes import labels
 
 

@@ -64,9 +64,9 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._acceptance.proof import Proof, gpus_to_prove, nodes_of, verdict
 from ..module_utils._acceptance.settings import parse_timeout
 from ..module_utils._acceptance.user import find_user
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.runner import run_module
+from ..module_utils._base.errors import GpuError
 from ..module_utils._health.settings import parse_count
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

@@ -66,9 +66,9 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._access.apply import apply_access, plan_with_index
 from ..module_utils._access.planner import plan_access
-from ..module_utils._core.converge import converge
-from ..module_utils._core.runner import run_module
 from ..module_utils._maintenance.guard import changing
+from ..module_utils._system.converge import converge
+from ..module_utils._system.runner import run_module
 
 
 @changing()

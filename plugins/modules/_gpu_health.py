@@ -47,11 +47,11 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.converge import converge
-from ..module_utils._core.runner import run_module
-from ..module_utils._health_setup.apply import apply_health
-from ..module_utils._health_setup.planner import plan_setup
+from ..module_utils._health.apply import apply_health
+from ..module_utils._health.planner import plan_setup
 from ..module_utils._maintenance.guard import changing
+from ..module_utils._system.converge import converge
+from ..module_utils._system.runner import run_module
 
 
 @changing()

@@ -34,8 +34,8 @@ EXAMPLES = r"""
     operation: look
 """
 
-from ..module_utils._core.runner import run_module
-from ..module_utils._maintenance.requests import serve
+from ..module_utils._host.roll import serve
+from ..module_utils._system.runner import run_module
 
 
 def main() -> None:

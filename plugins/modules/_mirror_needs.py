@@ -58,12 +58,12 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.installer import host_packages
-from ..module_utils._core.platform import supported_platform
-from ..module_utils._core.runner import run_module
 from ..module_utils._hardware.count import counted_gpus
 from ..module_utils._hardware.facts import ARGUMENT_SPEC, detect
-from ..module_utils._rocm.installed import DRIVER_PACKAGES, is_rocms
+from ..module_utils._rocm.packages.installed import DRIVER_PACKAGES, is_rocms
+from ..module_utils._system.installer import host_packages
+from ..module_utils._system.platform import supported_platform
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

@@ -29,9 +29,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.files import replace_file
-from ..module_utils._core.runner import run_module
 from ..module_utils._slurm.host import MUNGE_KEY
+from ..module_utils._system.files import replace_file
+from ..module_utils._system.runner import run_module
 
 _KEY_BYTES = 128
 

@@ -60,10 +60,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.commands import Result, attempt
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.runner import run_module
-from ..module_utils._openfoam import LOGS, judge
+from ..module_utils._base.errors import GpuError
+from ..module_utils._slurm.openfoam import LOGS, judge
+from ..module_utils._system.commands import Result, attempt
+from ..module_utils._system.runner import run_module
 
 # With a deadline, Slurm removes a job that cannot start, where sbatch would wait for ever.
 _SBATCH = ("sbatch", "--job-name=openfoam_test", "--time=30", "--deadline=now+1hour")

@@ -64,15 +64,15 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._access.planner import plan_access
-from ..module_utils._core.node import describe_node
-from ..module_utils._core.plan import Plan
-from ..module_utils._core.runner import run_module
-from ..module_utils._exporter_setup.planner import plan_exporter
-from ..module_utils._health_setup.planner import plan_health
-from ..module_utils._maintenance.survey import survey_maintenance
+from ..module_utils._base.plan import Plan
+from ..module_utils._exporter.planner import plan_exporter
+from ..module_utils._health.planner import plan_health
+from ..module_utils._host.node import describe_node
+from ..module_utils._host.survey import survey_maintenance
 from ..module_utils._partition.planner import plan_partition
-from ..module_utils._rocm.options import hide_credentials
+from ..module_utils._rocm.catalog.options import hide_credentials
 from ..module_utils._rocm.planner import plan_rocm
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

@@ -60,11 +60,11 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.converge import converge
-from ..module_utils._core.runner import run_module
-from ..module_utils._exporter_setup.apply import apply_exporter
-from ..module_utils._exporter_setup.planner import plan_exporter
+from ..module_utils._exporter.apply import apply_exporter
+from ..module_utils._exporter.planner import plan_exporter
 from ..module_utils._maintenance.guard import changing
+from ..module_utils._system.converge import converge
+from ..module_utils._system.runner import run_module
 
 
 @changing()

@@ -58,9 +58,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.converge import accepted, converge
-from ..module_utils._core.runner import run_module
 from ..module_utils._storage.planner import STEPS, apply_storage, check_served, plan_storage
+from ..module_utils._system.converge import accepted, converge
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

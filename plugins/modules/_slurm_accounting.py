@@ -30,9 +30,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.converge import converge
-from ..module_utils._core.runner import run_module
 from ..module_utils._slurm.accounting import plan_accounting, set_up, undo
+from ..module_utils._system.converge import converge
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

@@ -46,12 +46,12 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ..module_utils._core.converge import converge
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.runner import run_module
+from ..module_utils._base.errors import GpuError
 from ..module_utils._hardware.facts import ARGUMENT_SPEC
-from ..module_utils._slurm_cloud.apply import apply_cloud
-from ..module_utils._slurm_cloud.planner import check_settings, plan_cloud
+from ..module_utils._slurm.cloud.apply import apply_cloud
+from ..module_utils._slurm.cloud.planner import check_settings, plan_cloud
+from ..module_utils._system.converge import converge
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

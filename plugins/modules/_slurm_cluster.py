@@ -89,12 +89,13 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.platform import supported_platform
-from ..module_utils._core.runner import run_module
-from ..module_utils._core.settings import switch
+from ..module_utils._base.errors import GpuError
+from ..module_utils._base.values import switch
 from ..module_utils._slurm import accounting, cluster, host, jobs, node, pools
 from ..module_utils._slurm.ownership import read_configured
+from ..module_utils._system.platform import supported_platform
+from ..module_utils._system.runner import run_module
+from ..module_utils._system.slurm import short_hostname
 
 
 def check_agreement(members: Sequence[dict[str, Any]]) -> None:
@@ -119,7 +120,7 @@ def plan(params: dict[str, Any]) -> cluster.Plan:
     fresh_lines = {each["name"]: each["node_line"] for each in members if each["node_line"]}
     wish = switch(params["accounting"], "slurm_accounting")
     planned = cluster.plan(
-        controller_hostname=node.short_hostname(),
+        controller_hostname=short_hostname(),
         partitions=params["partitions"],
         settings=params["settings"],
         cgroups=params["cgroups"],

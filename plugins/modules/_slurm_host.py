@@ -65,9 +65,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.converge import accepted
-from ..module_utils._core.runner import run_module
 from ..module_utils._slurm.planner import plan_member
+from ..module_utils._system.converge import accepted
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

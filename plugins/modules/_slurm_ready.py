@@ -33,8 +33,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.runner import run_module
 from ..module_utils._slurm.readiness import wait_until_joined
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

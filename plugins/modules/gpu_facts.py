@@ -178,9 +178,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.footprint import is_set_up
-from ..module_utils._core.runner import run_module
 from ..module_utils._hardware.facts import ARGUMENT_SPEC, detect
+from ..module_utils._system.footprint import is_set_up
+from ..module_utils._system.runner import run_module
 
 
 def gather(module: AnsibleModule) -> dict[str, Any]:

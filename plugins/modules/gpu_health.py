@@ -101,9 +101,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.runner import run_module
 from ..module_utils._health.check import check
 from ..module_utils._health.settings import parse_count, parse_ignore
+from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

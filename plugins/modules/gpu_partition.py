@@ -95,9 +95,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.runner import run_module
 from ..module_utils._maintenance.guard import changing
 from ..module_utils._partition.apply import converge_partition
+from ..module_utils._system.runner import run_module
 
 
 @changing()

@@ -68,9 +68,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.runner import run_module
-from ..module_utils._rocm.options import ARGUMENT_SPEC, HOST_SPEC, read_arguments
+from ..module_utils._rocm.catalog.options import ARGUMENT_SPEC, HOST_SPEC, read_arguments
 from ..module_utils._rocm.planner import plan_rocm
+from ..module_utils._system.runner import run_module
 
 
 def describe(module: AnsibleModule) -> dict[str, Any]:

@@ -93,13 +93,13 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.respawn import has_respawned, respawn_module
 
-from ..module_utils._core.errors import GpuError
-from ..module_utils._core.platform import read_platform
-from ..module_utils._core.runner import run_module
+from ..module_utils._base.errors import GpuError
 from ..module_utils._maintenance.guard import changing
+from ..module_utils._rocm.catalog.options import ARGUMENT_SPEC, HOST_SPEC, read_arguments
 from ..module_utils._rocm.converge import converge
-from ..module_utils._rocm.files import FileChange, without_credentials
-from ..module_utils._rocm.options import ARGUMENT_SPEC, HOST_SPEC, read_arguments
+from ..module_utils._rocm.sources.files import FileChange, without_credentials
+from ..module_utils._system.platform import read_platform
+from ..module_utils._system.runner import run_module
 
 
 def release(module: AnsibleModule) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from statistics import median
 from rig import exporter, health
 
 # isort: split
-from ansible_collections.gpufleet.node.plugins.module_utils._health_setup.layout import PROGRAM
+from ansible_collections.gpufleet.node.plugins.module_utils._health.units import PROGRAM
 
 from .exporter import MACHINES, PYTHON, ROUNDS
 

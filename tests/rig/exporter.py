@@ -12,7 +12,7 @@ from .shell import PROJECT
 
 sys.path.append(str(PROJECT / ".collections"))
 
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter_setup import program
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter import program
 
 _LINK = {
     "current_link_width": 16,

@@ -54,5 +54,6 @@ class PartitionHost(Container):
 
     def partition(self, patience=30, **options):
         """The module gpu_partition. With less patience, a test of giving up takes seconds."""
-        impatient = f"from plugins.module_utils._partition import driver\ndriver.TEARDOWN_SECONDS={patience}"
+        impatient = "from plugins.module_utils._partition import driver\n"
+        impatient += f"driver.TEARDOWN_SECONDS = {patience}"
         return self.module("gpu_partition", prelude=impatient, sysroot=SYSROOT, **options)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.folder import carry_out
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.needs import Needs
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.planner import plan_copy

@@ -77,12 +77,12 @@ def calls(variables):
     member = {"name": "n", "gpu": gpu, "controller": True, "cgroups": False, "definition": ""}
     return {
         "plan_storage": ["_storage", {"name": "n", "shares": [SHARE]}],
-        "plan_cloud": ["_slurm_cloud", CLOUD],
+        "plan_cloud": ["_slurm.cloud", CLOUD],
         "plan_rocm": ["_rocm", rocm, gpu["devices"], SYSROOT],
         "plan_partition": ["_partition", options("gpu_partition_"), gpu["devices"], SYSROOT],
         "plan_access": ["_access", {**access, "sysroot": SYSROOT}],
-        "plan_health": ["_health_setup", options("gpu_health_"), gpu["devices"], SYSROOT],
-        "plan_exporter": ["_exporter_setup", options("rocm_exporter_"), SYSROOT],
+        "plan_health": ["_health", options("gpu_health_"), gpu["devices"], SYSROOT],
+        "plan_exporter": ["_exporter", options("rocm_exporter_"), SYSROOT],
         "plan_gres": ["_slurm", gpu, None, GRES_CONF],
         "plan_member": ["_slurm", {**member, "node_settings": {}, "cgroup_settings": {}}],
     }
@@ -122,7 +122,7 @@ def host():
 
 
 def test_no_planner_is_left_out():
-    sources = (path.read_text() for path in UTILS.glob("*/planner.py"))
+    sources = (path.read_text() for path in UTILS.glob("**/planner.py"))
     planners = {name for text in sources for name in re.findall(r"def (plan_\w+)", text)}
     assert planners - {"plan_setup"} == {*calls({})}  # That one is a part of plan_health.
 

@@ -12,10 +12,10 @@ from ansible_collections.gpufleet.node.plugins.module_utils._access import (
     plugin,
     udev,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.packages import Package
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
+from ansible_collections.gpufleet.node.plugins.module_utils._system.packages import Package
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="the files must be root's")

@@ -2,7 +2,7 @@
 
 import os
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.busy import kfd_holders
+from ansible_collections.gpufleet.node.plugins.module_utils._system.busy import kfd_holders
 
 
 def test_a_file_that_is_closed_while_it_is_looked_at_is_no_error(tmp_path, monkeypatch):

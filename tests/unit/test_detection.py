@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.kfd import gfx_target
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.models import MODELS, Model
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.scan import scan

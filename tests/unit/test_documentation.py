@@ -6,8 +6,12 @@ import runpy
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.options import ARGUMENT_SPEC
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.profile import ROLES as PROFILE
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.options import (
+    ARGUMENT_SPEC,
+)
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.profile import (
+    ROLES as PROFILE,
+)
 from rig.shell import PROJECT
 
 README_TOOL = runpy.run_path(str(PROJECT / "tools/role_readme.py"))

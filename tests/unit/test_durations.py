@@ -5,16 +5,14 @@ import pytest
 from ansible_collections.gpufleet.node.plugins.module_utils._acceptance.settings import (
     parse_timeout,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._core.converge import accepted
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Plan
-from ansible_collections.gpufleet.node.plugins.module_utils._core.settings import duration
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter_setup import (
-    settings as exporter,
-)
-from ansible_collections.gpufleet.node.plugins.module_utils._health_setup import planner as health
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import settings as rocm
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.variables import SPECS
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Plan
+from ansible_collections.gpufleet.node.plugins.module_utils._base.values import duration
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter import settings as exporter
+from ansible_collections.gpufleet.node.plugins.module_utils._health import planner as health
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog import settings as rocm
+from ansible_collections.gpufleet.node.plugins.module_utils._system.converge import accepted
+from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variables import SPECS
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import (
     settings as kubernetes,
 )

@@ -5,8 +5,8 @@ import stat
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core import files
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._system import files
 
 
 def mode(path):

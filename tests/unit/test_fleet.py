@@ -4,12 +4,13 @@ import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar, trust_as_template
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Change
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import profile, settings, tags
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.host import Host
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.variables import Variables
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change
+from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variables import Variables
+from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import settings, tags
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.verification import verify
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory import profile
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import Host
 
 CHANGES = {"gpu_access": [Change("write", "a rule")]}
 

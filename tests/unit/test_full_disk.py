@@ -10,16 +10,19 @@ from contextlib import suppress
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core import commands
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Plan
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._core.program import Program
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import downloads, keys, rehearsal
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.apt import Apt
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.repositories import Key
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import Target
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Plan
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm import rehearsal
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.repositories import Key
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import Target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.apt import Apt
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import downloads, keys
+from ansible_collections.gpufleet.node.plugins.module_utils._system import commands
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._system.program import Program
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.files import File
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.origin import Origin
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.signatures import Signer
@@ -29,7 +32,7 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 TARGET = Target(parse_settings({}), Platform("debian", "12"))
 MODULE = """
 import os, pathlib
-from ansible_collections.gpufleet.node.plugins.module_utils._core.runner import run_module
+from ansible_collections.gpufleet.node.plugins.module_utils._system.runner import run_module
 run_module({}, lambda _module: pathlib.Path(os.environ["TMPDIR"], "file").write_text("text"))
 """
 
@@ -111,7 +114,7 @@ def test_a_download_by_dnf_which_does_not_say_why(disk, monkeypatch):
 
 @pytest.mark.parametrize("pages_left", [0, 1], ids=["sources", "bytecode"])
 def test_a_programs_library(disk, pages_left):
-    program = Program("", str(disk / "lib"), "", "", {"_core": "node"}, sys.executable)
+    program = Program("", str(disk / "lib"), "", "_host.node", sys.executable)
     fill(disk, pages_left)
     with full(disk):
         program.install_library()

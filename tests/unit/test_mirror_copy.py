@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror import formats
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.choice import with_dependencies
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.files import amount, below

@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core import node
-from ansible_collections.gpufleet.node.plugins.module_utils._core.active_rocm import active_rocm
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.count import counted_gpus
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.facts import detect
+from ansible_collections.gpufleet.node.plugins.module_utils._host import node
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import gres
+from ansible_collections.gpufleet.node.plugins.module_utils._system.active_rocm import active_rocm
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.labels import node_labels
 from rig import machines
 from rig.shell import PROJECT

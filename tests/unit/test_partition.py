@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import RefusedError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import RefusedError
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
 from ansible_collections.gpufleet.node.plugins.module_utils._partition import boot, driver, unit
 from ansible_collections.gpufleet.node.plugins.module_utils._partition.apply import (

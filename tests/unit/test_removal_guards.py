@@ -7,25 +7,28 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core import installer
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.packages import Package
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Change, Plan
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change, Plan
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm import (
-    apt,
     converge,
-    dnf,
-    links,
     rehearsal,
-    side_by_side,
     transaction,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.apt import Apt
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.manager import Changes
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.activation import (
+    links,
+    side_by_side,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages import apt, dnf
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.apt import Apt
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.manager import Changes
+from ansible_collections.gpufleet.node.plugins.module_utils._system import installer
+from ansible_collections.gpufleet.node.plugins.module_utils._system.packages import Package
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
 
 AMD, DEBIAN = "ROCm Dev Support <rocm-dev.support@amd.com>", "Debian ROCm Team <ai@debian.org>"

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.plugin_utils._report.destination import writer
 
 TEXT = '{"drift": false}\n'

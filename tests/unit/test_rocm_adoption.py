@@ -4,16 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import files
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.adoption import Leftovers
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.other_sources import (
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import files
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources.adoption import Leftovers
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources.other_sources import (
     entries,
     restored,
     without_rocm,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
 
 ROCM, OTHER = "https://x/rocm/apt/6.2", "https://x/device-metrics-exporter/apt/1.5"

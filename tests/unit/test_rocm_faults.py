@@ -2,9 +2,10 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import downloads, driver
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.driver import amdgpu
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.planner import plan_rocm
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import downloads
 from rig.machines import write
 
 
@@ -32,7 +33,7 @@ def test_a_gpu_without_a_driver_gets_its_cause(tmp_path, command_line, cause):
 def test_secure_boot_matters_to_the_dkms_driver_alone(tmp_path):
     secure_boot = "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
     write(tmp_path / "sys/firmware/efi/efivars" / secure_boot, b"\6\0\0\0\1")
-    said = [" ".join(driver.obstacles(str(tmp_path), dkms=dkms)) for dkms in (True, False)]
+    said = [" ".join(amdgpu.obstacles(str(tmp_path), dkms=dkms)) for dkms in (True, False)]
     assert ["Secure Boot is on" in text for text in said] == [True, False]
 
 
@@ -44,9 +45,9 @@ def test_secure_boot_matters_to_the_dkms_driver_alone(tmp_path):
     ],
 )
 def test_a_driver_build_that_is_known_to_fail_is_refused(folder, good, bad):
-    driver.refuse_known_failure(folder, good)
+    amdgpu.refuse_known_failure(folder, good)
     with pytest.raises(GpuError, match="rocm_driver: kernel"):
-        driver.refuse_known_failure(folder, bad)
+        amdgpu.refuse_known_failure(folder, bad)
 
 
 @pytest.mark.parametrize(

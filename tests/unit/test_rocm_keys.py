@@ -5,14 +5,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core import commands
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Plan
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import files, keys, rehearsal
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Plan
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm import rehearsal
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.plan_sources import key_changes
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import files, keys
+from ansible_collections.gpufleet.node.plugins.module_utils._system import commands
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.shell import run
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import (
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
     SettingsError,
     parse_settings,
 )

@@ -2,16 +2,21 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.packages import (
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages import (
+    installed,
+    selection,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.manager import Changes
+from ansible_collections.gpufleet.node.plugins.module_utils._system.packages import (
     Package,
     with_unmet_needs,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import installed, selection
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.manager import Changes
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 
 AMD, DEBIAN = "ROCm Dev Support <rocm-dev.support@amd.com>", "Debian ROCm Team <ai@debian.org>"
 DRIVER = Package("amdgpu-dkms", "1:6.12.12-2187269.el9", requires="dkms,amdgpu-core")

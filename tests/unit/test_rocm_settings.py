@@ -6,15 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import (
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.values import switch
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources.files import source_files
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import (
     Platform,
     supported_platform,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._core.settings import switch
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.files import source_files
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
 
 DEBIAN, ROCKY = Platform("debian", "12"), Platform("rocky", "9.6")
 

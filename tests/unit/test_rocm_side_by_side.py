@@ -2,14 +2,15 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import files, support
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import (
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog import support
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
     SettingsError,
     parse_settings,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.version import Version
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.version import Version
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import files
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 
 
 def kept(value, version="7.2.4", **raw):

@@ -4,12 +4,16 @@ import re
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.driver import has_code_of
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.releases import RELEASES
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.releases import RELEASES
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.driver.amdgpu import (
+    has_code_of,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 
 RADEON, STABLE = "https://repo.radeon.com/", "https://stable.repo.amd.com/rocm/"
 

@@ -8,12 +8,18 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm import dnf, downloads, files
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.repositories import Key
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.settings import parse_settings
-from ansible_collections.gpufleet.node.plugins.module_utils._rocm.target import Target, make_target
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.repositories import Key
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.settings import (
+    parse_settings,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target import (
+    Target,
+    make_target,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages import dnf
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import downloads, files
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from ansible_collections.gpufleet.node.plugins.plugin_utils._mirror.signatures import Signer
 from rig.machines import write
 from rig.shell import run

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._openfoam import judge
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._slurm.openfoam import judge
 
 STEPS = "nProcs : 2\n\nTime = 1\n\ntime step continuity errors : 0.1\n\nTime = 2\n\n"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import cluster, pools
-from ansible_collections.gpufleet.node.plugins.module_utils._slurm_cloud import (
+from ansible_collections.gpufleet.node.plugins.module_utils._slurm.cloud import (
     join,
     layout,
     machines,

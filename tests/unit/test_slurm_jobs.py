@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import jobs
 from rig.machines import write
 

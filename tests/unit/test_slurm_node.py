@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import (
     host,
     jobs,
@@ -13,6 +12,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._slurm import (
     ownership,
     readiness,
 )
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
 
 DEBIAN = Platform("debian", "13")

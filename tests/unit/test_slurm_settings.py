@@ -6,7 +6,7 @@ import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._slurm import syntax
 from ansible_collections.gpufleet.node.plugins.plugin_utils._slurm.settings import as_meant
 from rig.playbook import play, write_play

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._storage import mounts, server
 from ansible_collections.gpufleet.node.plugins.module_utils._storage.exports import (
     Clients,

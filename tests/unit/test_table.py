@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Change, Finding
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.host import Host
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change, Finding
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import Host
 from ansible_collections.gpufleet.node.plugins.plugin_utils._report.document import document
 from ansible_collections.gpufleet.node.plugins.plugin_utils._report.table import fold, table, totals
 

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._core.errors import GpuError
-from .._core.program import PYTHON
+from .._base.errors import GpuError
 from .._hardware.count import Device, counted_gpus
+from .._system.program import PYTHON
 from . import probe
 from .user import User
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._core.errors import GpuError
-from .._core.settings import duration
+from .._base.errors import GpuError
+from .._base.values import duration
 
 
 def parse_timeout(value: object) -> int:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
-from .._core.errors import GpuError, full_disk
-from .._core.settings import is_unset
+from .._base.errors import GpuError, full_disk
+from .._base.values import is_unset
 
 _DEFAULT = "nobody"
 _LONGEST_QUOTE = 600

@@ -6,13 +6,13 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .._core import installer
-from .._core.commands import run
-from .._core.converge import accepted, verified
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, write_file
-from .._core.plan import Plan
+from .._base.errors import GpuError
+from .._base.plan import Plan
 from .._maintenance import guard
+from .._system import installer
+from .._system.commands import run
+from .._system.converge import accepted, verified
+from .._system.files import ManagedFile, write_file
 from . import cdi_setup, udev
 from .planner import plan_access
 

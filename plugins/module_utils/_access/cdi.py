@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from .._hardware.count import counted_gpus, usable_gpus
 
 KIND = "amd.com/gpu"

@@ -9,10 +9,10 @@ import sys
 from contextlib import suppress
 from dataclasses import asdict
 
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted, write_file
+from .._base.errors import GpuError
 from .._hardware.scan import scan
 from .._hardware.watchdog import watched
+from .._system.files import ManagedFile, has_drifted, write_file
 from .cdi import cdi_spec, device_names
 
 PATH = "/etc/cdi/gpufleet-amd.json"

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from glob import glob
 from typing import Any
 
-from .._core.commands import attempt, has, run, systemd_runs
-from .._core.errors import GpuError
-from .._core.files import UNITS, ManagedFile, has_drifted, read_file
-from .._core.plan import Change, Plan
-from .._core.program import PYTHON, Program, read_interpreter
-from .._core.settings import is_plain_path
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._base.values import is_plain_path
+from .._system.commands import attempt, has, run, systemd_runs
+from .._system.files import UNITS, ManagedFile, has_drifted, read_file
+from .._system.program import PYTHON, Program, read_interpreter
 from . import cdi_file, udev
 from .cdi import KIND
 
@@ -23,11 +23,6 @@ PROGRAM = Program(
     library="/usr/local/lib/gpufleet-cdi",
     role="gpu_access",
     entry="_access.cdi_file",
-    modules={
-        "_access": "cdi cdi_file",
-        "_core": "commands errors files",
-        "_hardware": "classify count kfd models names pci scan sysfs watchdog",
-    },
 )
 SPEC_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 

@@ -9,14 +9,14 @@ import stat
 from collections.abc import Mapping
 from typing import Any
 
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted, read_file
-from .._core.installer import host_packages
-from .._core.packages import missing_packages, relation_names
-from .._core.plan import Change, Plan
-from .._core.platform import supported_platform
-from .._core.settings import is_unset, switch
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._base.values import is_unset, switch
 from .._maintenance import guard
+from .._system.files import ManagedFile, has_drifted, read_file
+from .._system.installer import host_packages
+from .._system.packages import missing_packages, relation_names
+from .._system.platform import supported_platform
 from . import cdi_setup, plugin, udev
 
 _RULES_MODES = ("0544", "0644")  # the default first

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from glob import glob
 
-from .._core.commands import attempt
-from .._core.packages import check_package_names
-from .._core.settings import is_unset
+from .._base.values import is_unset
+from .._system.commands import attempt
+from .._system.packages import check_package_names
 
 DEFAULT_PACKAGE = "amd-k8s-device-plugin"
 

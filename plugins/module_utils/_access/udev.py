@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from glob import glob
 
-from .._core.commands import run
-from .._core.files import read_file
+from .._system.commands import run
+from .._system.files import read_file
 
 # Puppet's, byte for byte, so that taking over one of its hosts changes nothing.
 RULES = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 
 
 def parse_address(text: str, setting: str) -> tuple[str, int]:

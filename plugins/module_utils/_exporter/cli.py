@@ -9,8 +9,8 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from .._core.errors import GpuError
-from .._core.files import replace_file
+from .._base.errors import GpuError
+from .._system.files import replace_file
 from . import metrics
 from .collector import TIMEOUT, Collector
 from .readers import Readers

@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .._core.active_rocm import active_rocm
-from .._core.errors import GpuError
-from .._hardware import classify, pci, scan, sysfs
+from .._base.errors import GpuError
+from .._hardware import classify, pci, scan
+from .._system import sysfs
+from .._system.active_rocm import active_rocm
 from . import metrics
 from .card import Card
 from .health import read_verdict

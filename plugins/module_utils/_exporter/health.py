@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from .._core.files import ManagedFile, read_file
+from .._system.files import ManagedFile, read_file
 from . import metrics
 from .card import parse_number
 

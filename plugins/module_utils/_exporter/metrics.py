@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 
 
 class Metric(NamedTuple):

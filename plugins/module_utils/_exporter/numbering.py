@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .._core.files import read_file, replace_file
+from .._system.files import read_file, replace_file
 
 
 class Numbering:

@@ -5,7 +5,7 @@ Two files are never opened: reading pcie_bw sleeps for a second, and reading xgm
 
 from __future__ import annotations
 
-from .._hardware import sysfs
+from .._system import sysfs
 from . import gpu_metrics, metrics
 from .card import Card, parse_number
 from .gpu_metrics import first

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 
 _CONNECTIONS = 64
 _GRACE = 0.5  # seconds for which a client may keep its thread waiting while others need one

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from .models import Model
 from .scan import scan
 from .watchdog import watched

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from . import sysfs
+from .._system import sysfs
 from .pci import Address
 
 _TOPOLOGY = "sys/class/kfd/kfd/topology/nodes"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from . import sysfs
+from .._system import sysfs
 from .classify import AMD, INTEL, NVIDIA
 from .models import Model
 from .pci import PciDevice

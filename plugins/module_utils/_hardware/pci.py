@@ -6,8 +6,8 @@ import os
 import re
 from typing import NamedTuple
 
-from .._core.errors import GpuError
-from . import sysfs
+from .._base.errors import GpuError
+from .._system import sysfs
 
 _ADDRESS = re.compile(r"([0-9a-f]{4,}):([0-9a-f]{2}):([0-9a-f]{2})\.([0-7])")
 _PROC_LINE = re.compile(r"([0-9a-f]{2})([0-9a-f]{2})\t([0-9a-f]{4})([0-9a-f]{4})\t")

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from . import classify, kfd, names, pci, sysfs
+from .._system import sysfs
+from . import classify, kfd, names, pci
 from .count import counted_gpus
 from .models import MODELS, Model
 

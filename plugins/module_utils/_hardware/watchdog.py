@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 
 _Answer = TypeVar("_Answer")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core.errors import GpuError
-from .._core.files import write_file
+from .._base.errors import GpuError
 from .._exporter.health import verdict_file
-from .._slurm.control import find_node
+from .._system.files import write_file
+from .._system.slurm import find_node
 from .settings import Settings
 from .slurm import follow
 from .verdict import Verdict

@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable
 from time import monotonic, sleep
 
-from .._core.commands import attempt
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, write_file
-from .._slurm.control import Node, _option, find_node
+from .._base.errors import GpuError
+from .._system.commands import attempt
+from .._system.files import ManagedFile, write_file
+from .._system.slurm import Node, _option, find_node
 from .slurm import take_out
 from .verdict import Verdict
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._core.files import read_file
 from .._hardware.count import Device, counted_gpus
+from .._system.files import read_file
 
 PATH = "/var/lib/gpu-health/cards"
 

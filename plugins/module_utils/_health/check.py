@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from .._hardware.count import Device
 from .._hardware.scan import scan
 from .._hardware.watchdog import HungReadError, watched

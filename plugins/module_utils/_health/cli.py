@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from . import settings
 from .check import check
 from .verdict import Verdict

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from .._exporter import link, metrics, sensors
 from .._exporter.card import Card, parse_number
-from .._hardware import sysfs
 from .._hardware.count import Device
+from .._system import sysfs
 from .verdict import Fault, fault_of
 
 _FACT_FAULTS = {

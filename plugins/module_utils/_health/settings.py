@@ -6,8 +6,8 @@ import json
 import re
 from typing import NamedTuple
 
-from .._core.errors import GpuError
-from .._core.settings import is_unset, words
+from .._base.errors import GpuError
+from .._base.values import is_unset, words
 from .verdict import REMEDIES
 
 PATH = "/etc/gpu-health.json"

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from .._slurm.control import Node, Status
+from .._maintenance.marks import HEALTH
+from .._system.slurm import Node, Status
 from .verdict import Verdict
-
-PREFIX = "gpu-health:"
 
 # A resume would call off a reboot that someone has asked Slurm for. And a node that is resumed
 # before slurmd has told of a reboot is then set DOWN for it.
@@ -31,8 +30,8 @@ def follow(node: Node, verdict: Verdict) -> str | None:
 
 
 def take_out(node: Node, verdict: Verdict) -> str | None:
-    status, reason = node.status(), f"{PREFIX} {verdict.summary}"
-    if (present := _reason(status)) and not present.startswith(PREFIX):
+    status, reason = node.status(), f"{HEALTH} {verdict.summary}"
+    if (present := _reason(status)) and not present.startswith(HEALTH):
         return None
     if present.partition(" : ")[0] == reason and "DRAIN" in status.flags:
         return None  # Slurm appends its own remarks after a colon.
@@ -42,7 +41,7 @@ def take_out(node: Node, verdict: Verdict) -> str | None:
 
 def _is_ours(status: Status) -> bool:
     """A reason that has outlasted its resume is still there when a crash sets the node DOWN."""
-    return "DRAIN" in status.flags and status.reason.startswith(PREFIX)
+    return "DRAIN" in status.flags and status.reason.startswith(HEALTH)
 
 
 def _reason(status: Status) -> str:

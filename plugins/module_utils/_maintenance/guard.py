@@ -7,13 +7,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._core.busy import in_use, kfd_holders
-from .._core.errors import GpuError, RefusedError
-from .._core.plan import Finding, Impact, Plan
-from .._slurm import drain
-from .._slurm.control import Node, UnknownNodeError, find_node
-from .._slurm.jobs import local_jobs
-from . import store
+from .._base.errors import GpuError, RefusedError
+from .._base.plan import Finding, Impact, Plan
+from .._system.busy import in_use, kfd_holders
+from .._system.slurm import Node, UnknownNodeError, find_node, local_jobs
+from . import drain, store
 from .record import Record
 
 # The action plugin _guarded sets these for the module that it runs.

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from .._health.slurm import PREFIX as HEALTH
-
 OURS = "gpufleet:"
+HEALTH = "gpu-health:"
 
 Kind = Literal["module", "roll"]
 

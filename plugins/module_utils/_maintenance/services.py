@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable, Sequence
 from glob import glob
 
-from .._core.commands import attempt, run
-from .._core.files import UNITS, ManagedFile, remove_with_folder, write_file
+from .._system.commands import attempt, run
+from .._system.files import UNITS, ManagedFile, remove_with_folder, write_file
 
 _DROP_IN = UNITS + "/{unit}.d/gpufleet-maintenance.conf"
 _HEADER = """\

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, read_file, write_file
-from .._core.footprint import RECORD
+from .._base.errors import GpuError
+from .._system.files import ManagedFile, read_file, write_file
+from .._system.footprint import RECORD
 from .record import LEASE, Record
 
 # The kernel lets go of it as its process ends, so there is never a lock to remove.

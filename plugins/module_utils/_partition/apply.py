@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from .._core.commands import attempt
-from .._core.converge import converge, verified
-from .._core.plan import Plan
-from .._exporter_setup import units as exporter
+from .._base.plan import Plan
+from .._exporter import units as exporter
 from .._hardware.facts import detect
 from .._maintenance import guard
+from .._system.commands import attempt
+from .._system.converge import converge, verified
 from . import driver, unit
 from .planner import plan_partition
 from .settings import parse_settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from . import driver
 from .gpus import select
 from .settings import COMPUTE_MODES, MEMORY_MODES, Settings, Wish

@@ -7,10 +7,10 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from .._core.commands import attempt, has
-from .._core.errors import GpuError
-from .._hardware import sysfs
+from .._base.errors import GpuError
 from .._hardware.scan import scan
+from .._system import sysfs
+from .._system.commands import attempt, has
 from .gpus import Gpu, grouped, read_gpus
 from .moves import moves, objections
 from .settings import Settings

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from .._core.errors import GpuError
-from .._hardware import sysfs
+from .._base.errors import GpuError
 from .._hardware.count import Device, counted_gpus
+from .._system import sysfs
 from .settings import COMPUTE_MODES, MEMORY_MODES
 
 # The driver lists only the compute modes that fit the present memory mode. For any other memory

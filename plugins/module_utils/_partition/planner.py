@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.plan import Change, Finding, Plan
+from .._base.plan import Change, Finding, Plan
 from .._hardware.count import Device
 from .._maintenance import guard
 from . import unit

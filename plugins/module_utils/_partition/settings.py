@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from .._core.errors import GpuError
-from .._core.plan import Plan
-from .._core.settings import is_unset, switch, words
+from .._base.errors import GpuError
+from .._base.plan import Plan
+from .._base.values import is_unset, switch, words
 
 COMPUTE_MODES = ("SPX", "DPX", "TPX", "QPX", "CPX")
 MEMORY_MODES = ("NPS1", "NPS2", "NPS3", "NPS4", "NPS6", "NPS8")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from .._core.commands import attempt, has, run, systemd_runs
-from .._core.errors import GpuError
-from .._core.files import UNITS, ManagedFile, has_drifted, write_file
-from .._core.plan import Change, Plan
-from .._core.program import PYTHON, Program, read_interpreter, remove_paths
-from .._core.settings import is_plain_path
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._base.values import is_plain_path
+from .._system.commands import attempt, has, run, systemd_runs
+from .._system.files import UNITS, ManagedFile, has_drifted, write_file
+from .._system.program import PYTHON, Program, read_interpreter, remove_paths
 from . import boot
 from .driver import wait_for
 from .settings import Settings
@@ -21,11 +21,6 @@ RESTORER = Program(
     library=f"/usr/local/lib/{boot.PROGRAM}",
     role="gpu_partition",
     entry="_partition.boot",
-    modules={
-        "_core": "commands errors plan settings",
-        "_hardware": "classify count kfd models names pci scan sysfs",
-        "_partition": "boot driver gpus moves settings",
-    },
 )
 
 _PATH = f"{UNITS}/{UNIT}"

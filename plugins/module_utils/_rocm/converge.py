@@ -7,18 +7,21 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from .._core import installer
-from .._core.commands import attempt
-from .._core.converge import accepted
-from .._core.errors import GpuError, RefusedError
-from .._core.plan import Plan
+from .._base.errors import GpuError, RefusedError
+from .._base.plan import Plan
 from .._maintenance.guard import UnclearedError
-from . import downloads, driver, links, transaction
-from .driver import Gpus
-from .integrity import check_tools_start
+from .._system import installer
+from .._system.commands import attempt
+from .._system.converge import accepted
+from . import transaction
+from .activation import links
+from .catalog.target import Target
+from .driver import amdgpu
+from .driver.amdgpu import Gpus
+from .packages.integrity import check_tools_start
 from .plan_driver import REBOOT
 from .planner import plan_rocm, survey
-from .target import Target
+from .sources import downloads
 from .transaction import Outcome
 
 
@@ -38,7 +41,7 @@ def converge(
         if plan.steps["downloads"] and _install_tools(plan, check_mode):
             outcome = transaction.download(target, check_mode=check_mode)
         return bool(outcome.download_size), outcome, plan
-    driver.refuse_if_busy(target, plan.impact)
+    amdgpu.refuse_if_busy(target, plan.impact)
     if pending:
         outcome = _change(plan, target, sysroot, check_mode)
     if plan.steps["refresh_key"] and not (plan.steps["moves"] or check_mode or os.geteuid()):
@@ -70,7 +73,7 @@ def _install_tools(plan: Plan, check_mode: bool) -> bool:
 def _guard_switch(target: Target) -> None:
     """Again, as a download can take an hour. It is no refusal now, as packages have changed."""
     try:
-        driver.refuse_if_busy(target)
+        amdgpu.refuse_if_busy(target)
     except UnclearedError:
         raise
     except RefusedError as error:
@@ -83,7 +86,7 @@ def _change(plan: Plan, target: Target, sysroot: str, check_mode: bool) -> Outco
     if target.settings.state == "unmanaged":
         return transaction.hand_back(target, check_mode=check_mode)
     can_rehearse = _install_tools(plan, check_mode)
-    lacked_module = driver.lacks_module(driver.running_kernel())
+    lacked_module = amdgpu.lacks_module(amdgpu.running_kernel())
     outcome = Outcome(download_size=0 if can_rehearse else None)
     if plan.steps["moves"] and can_rehearse:
         outcome = transaction.move(target, check_mode=check_mode)
@@ -92,7 +95,7 @@ def _change(plan: Plan, target: Target, sysroot: str, check_mode: bool) -> Outco
     outcome.files += links.activate(target, check_mode=check_mode)
     if check_mode:
         return outcome
-    if lacked_module and outcome.new and not driver.obstacles(sysroot, dkms=bool(target.driver)):
+    if lacked_module and outcome.new and not amdgpu.obstacles(sysroot, dkms=bool(target.driver)):
         attempt("modprobe", "amdgpu")  # as the next boot would
     if not target.settings.absent:
         # While the folder is there, the next run knows that this one did not finish.

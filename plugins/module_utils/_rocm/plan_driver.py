@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import os
 
-from .._core.errors import GpuError
-from .._core.packages import Package
-from .._core.plan import Change, Finding, Plan
-from .._core.platform import Platform
-from . import driver, support
-from .driver import Gpus
-from .installed import (
-    DRIVER,
-    DRIVER_PACKAGES,
-)
+from .._base.errors import GpuError
+from .._base.plan import Change, Finding, Plan
+from .._system.packages import Package
+from .._system.platform import Platform
+from .catalog import support
+from .catalog.target import Target
+from .catalog.version import leading_version
+from .driver import amdgpu
+from .driver.amdgpu import Gpus
+from .packages.installed import DRIVER, DRIVER_PACKAGES
 from .plan_sources import as_published
-from .target import Target
-from .version import leading_version
 
 REBOOT = Change("reboot", "into the new driver", disruptive=True)
 
@@ -24,17 +22,17 @@ REBOOT = Change("reboot", "into the new driver", disruptive=True)
 def driver_changes(plan: Plan, target: Target, installed: list[Package]) -> list[Change]:
     if not target.driver:
         return []
-    kernel, build = driver.running_kernel(), as_published(target).driver_build
+    kernel, build = amdgpu.running_kernel(), as_published(target).driver_build
     drivers = [package for package in installed if package.name == DRIVER]
     at_pin = [
-        p for p in drivers if p.version == build or driver.has_code_of(p.version, target.driver)
+        p for p in drivers if p.version == build or amdgpu.has_code_of(p.version, target.driver)
     ]
     whole = all(package.intact for package in installed if package.name in DRIVER_PACKAGES)
     is_right = bool(drivers) and at_pin == drivers
-    if is_right and whole and driver.is_built(at_pin[0], kernel):
+    if is_right and whole and amdgpu.is_built(at_pin[0], kernel):
         return []
     with plan.refusing():
-        driver.refuse_known_failure(target.driver, kernel)
+        amdgpu.refuse_known_failure(target.driver, kernel)
     if is_right:
         return [Change("build", f"amdgpu for kernel {kernel}", disruptive=True)]
     return [Change("install", f"{DRIVER} of driver {target.driver}", disruptive=True)]
@@ -65,8 +63,8 @@ def describe_driver(
     sysroot: str,
 ) -> None:
     dkms = any(package.name == DRIVER for package in installed)
-    outdated = driver.is_outdated(dkms=dkms)
-    plan.state["reboot_required"] = outdated and driver.changed_since_boot(driver.running_kernel())
+    outdated = amdgpu.is_outdated(dkms=dkms)
+    plan.state["reboot_required"] = outdated and amdgpu.changed_since_boot(amdgpu.running_kernel())
     if plan.state["reboot_required"] and target and target.settings.reboot:
         plan.changes.append(REBOOT)
     elif plan.state["reboot_required"]:
@@ -80,14 +78,14 @@ def describe_driver(
     bound = os.path.join(sysroot, "sys/bus/pci/devices/{address}/driver")
     unbound = [g for g in gpus if not (g["driver"] or os.path.lexists(bound.format_map(g)))]
     if unbound:
-        causes = " ".join(driver.why_unbound(platform, sysroot, dkms=dkms))
+        causes = " ".join(amdgpu.why_unbound(platform, sysroot, dkms=dkms))
         message = f"{len(unbound)} of {len(gpus)} GPUs have no driver. {causes}"
         plan.findings.append(Finding("no_driver", "drift", message))
     else:
-        for note in driver.obstacles(sysroot, dkms=dkms):
+        for note in amdgpu.obstacles(sysroot, dkms=dkms):
             plan.notice(note)
-        if target and driver.wants_firmware(target) and not all(g["partitions"] for g in gpus):
-            package = driver.firmware_package(platform)
+        if target and amdgpu.wants_firmware(target) and not all(g["partitions"] for g in gpus):
+            package = amdgpu.firmware_package(platform)
             plan.notice(f"No GPU firmware: install {package}, or set rocm_firmware: false.")
     for name in sorted({gpu["driver"] for gpu in gpus} - {None, "amdgpu"}):
         held = ", ".join(gpu["address"] for gpu in gpus if gpu["driver"] == name)

@@ -5,16 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from .._core.files import ManagedFile, has_drifted, read_file
-from .._core.packages import Package
-from .._core.plan import Change, Plan
-from . import files, keys, versionlock
-from .adoption import Leftovers
-from .installed import (
-    is_off_pin,
-    shadowing_tools,
-)
-from .target import Target
+from .._base.plan import Change, Plan
+from .._system.files import ManagedFile, has_drifted, read_file
+from .._system.packages import Package
+from .catalog.target import Target
+from .packages.installed import is_off_pin, shadowing_tools
+from .sources import files, keys, versionlock
+from .sources.adoption import Leftovers
 
 _PUPPET_TIMER = "/lib/systemd/system/prometheus_amd_rocm_stats.timer"
 

@@ -6,19 +6,21 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.active_rocm import active_rocm
-from .._core.commands import has
-from .._core.errors import GpuError
-from .._core.installer import host_packages
-from .._core.packages import Package, missing_packages
-from .._core.plan import Change, Finding, Plan
-from .._core.platform import read_platform, supported_platform
+from .._base.errors import GpuError
+from .._base.plan import Change, Finding, Plan
 from .._hardware.count import counted_gpus
 from .._maintenance import guard
-from . import downloads, driver, links, side_by_side, versionlock
-from .adoption import Leftovers
-from .driver import Gpus
-from .installed import (
+from .._system.active_rocm import active_rocm
+from .._system.commands import has
+from .._system.installer import host_packages
+from .._system.packages import Package, missing_packages
+from .._system.platform import read_platform, supported_platform
+from .activation import links, side_by_side
+from .catalog.settings import Settings, SettingsError, parse_settings
+from .catalog.target import Target, make_target
+from .driver import amdgpu
+from .driver.amdgpu import Gpus
+from .packages.installed import (
     DRIVER_PACKAGES,
     amd_release,
     installed_releases,
@@ -29,7 +31,7 @@ from .installed import (
     seen_by,
     stale_packages,
 )
-from .integrity import read_packages
+from .packages.integrity import read_packages
 from .plan_driver import (
     REBOOT,
     describe_driver,
@@ -38,8 +40,8 @@ from .plan_driver import (
     refuse_half_installed_driver,
 )
 from .plan_sources import adoption_changes, key_changes, source_changes
-from .settings import Settings, SettingsError, parse_settings
-from .target import Target, make_target
+from .sources import downloads, versionlock
+from .sources.adoption import Leftovers
 
 
 def plan_rocm(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> Plan:
@@ -80,7 +82,7 @@ def survey(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> tuple[Pla
         describe_driver(plan, target, platform, installed, gpus, sysroot)
     plan.steps["may_reboot"] |= REBOOT in plan.changes
     if target and not target.settings.allow_busy_gpu:
-        guard.note_if_busy(plan, driver.BUSY_REMEDY)
+        guard.note_if_busy(plan, amdgpu.BUSY_REMEDY)
     return plan, target
 
 
@@ -154,9 +156,9 @@ def _package_changes(target: Target, installed: list[Package]) -> list[Change]:
     wanted = [] if target.side_by_side else list(target.packages)
     wanted += needed_to_start(p for p in installed if p not in stale)
     wanted += [versionlock.PLUGIN] if versionlock.is_wanted(target) else []
-    kernel = driver.running_kernel()
-    if not target.driver and driver.lacks_module(kernel):
-        wanted += filter(None, [driver.modules_package(target.platform, kernel)])
+    kernel = amdgpu.running_kernel()
+    if not target.driver and amdgpu.lacks_module(kernel):
+        wanted += filter(None, [amdgpu.modules_package(target.platform, kernel)])
     there = [*installed, *_as_whole(stale)]
     return [
         *(change(_fate(package, target), package) for package in stale),

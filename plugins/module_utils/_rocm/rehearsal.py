@@ -9,15 +9,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from .._core.commands import has
-from .._core.errors import GpuError, writing
-from .._core.files import ManagedFile, write_file
-from .._core.packages import Package
-from . import downloads, driver, files, keys, links, selection, versionlock
-from .adoption import Leftovers, other_key_copies
-from .apt import Apt
-from .dnf import Dnf
-from .installed import (
+from .._base.errors import GpuError, writing
+from .._system.commands import has
+from .._system.files import ManagedFile, write_file
+from .._system.packages import Package
+from .activation import links
+from .catalog.repositories import Repository
+from .catalog.target import Target
+from .driver import amdgpu
+from .packages import selection
+from .packages.apt import Apt
+from .packages.dnf import Dnf
+from .packages.installed import (
     DRIVER,
     DRIVER_PACKAGES,
     amd_release,
@@ -28,10 +31,10 @@ from .installed import (
     plain_name,
     seen_by,
 )
-from .integrity import read_packages
-from .manager import Changes, Manager, take_lock
-from .repositories import Repository
-from .target import Target
+from .packages.integrity import read_packages
+from .packages.manager import Changes, Manager, take_lock
+from .sources import downloads, files, keys, versionlock
+from .sources.adoption import Leftovers, other_key_copies
 
 _STAGE = downloads.STAGE
 _LOCK = "/run/gpufleet-rocm.lock"
@@ -122,7 +125,7 @@ def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
     _check_space(changes, [package for package in old if package not in last])
     if changes.install and not check_mode:
         manager.download(changes)
-    if target.driver and not driver.has_code_of(offered[DRIVER], target.driver):
+    if target.driver and not amdgpu.has_code_of(offered[DRIVER], target.driver):
         target = replace(target, driver_build=offered[DRIVER])
     new = set(request) - {package.name for package in installed}
     return Rehearsal(
@@ -191,19 +194,19 @@ def _for_the_system(
     """What the kernel and the package manager need for ROCm."""
     if target.settings.absent:
         return []
-    platform, kernel = target.platform, driver.running_kernel()
+    platform, kernel = target.platform, amdgpu.running_kernel()
     names = [versionlock.PLUGIN] if versionlock.is_wanted(target) else []
-    firmware = driver.firmware_package(platform)
-    if request and driver.wants_firmware(target) and manager.versions(firmware):
+    firmware = amdgpu.firmware_package(platform)
+    if request and amdgpu.wants_firmware(target) and manager.versions(firmware):
         names.append(firmware)
-    modules = driver.modules_package(platform, kernel)
-    if modules and not target.driver and driver.lacks_module(kernel):
+    modules = amdgpu.modules_package(platform, kernel)
+    if modules and not target.driver and amdgpu.lacks_module(kernel):
         names.append(modules)
     if target.driver:
         # AMD's driver needs others from there, where there is such a package.
         if modules and DRIVER in request and manager.versions(modules):
             names.append(modules)
-        if headers := driver.headers_package(platform, kernel):
+        if headers := amdgpu.headers_package(platform, kernel):
             names.append(headers)
     return lacking(names, installed)
 

@@ -7,16 +7,18 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted, read_file, write_file
-from .._core.packages import Package, installed_packages
-from . import dkms, downloads, driver, files, links, side_by_side, versionlock
-from .adoption import Leftovers
-from .files import FileChange
-from .installed import DRIVER_PACKAGES, is_amds
-from .manager import Manager
+from .._base.errors import GpuError
+from .._system.files import ManagedFile, has_drifted, read_file, write_file
+from .._system.packages import Package, installed_packages
+from .activation import links, side_by_side
+from .catalog.target import Target
+from .driver import amdgpu, dkms
+from .packages.installed import DRIVER_PACKAGES, is_amds
+from .packages.manager import Manager
 from .rehearsal import Rehearsal, exclusive, fetch_keys, new_manager, rehearse
-from .target import Target
+from .sources import downloads, files, versionlock
+from .sources.adoption import Leftovers
+from .sources.files import FileChange
 
 # A host that cannot reach the mirror must not be held up by a request that it never needed.
 _KEY_REFRESH_SECONDS = 2
@@ -78,7 +80,7 @@ def move(target: Target, *, check_mode: bool) -> Outcome:
         if not check_mode:
             play.manager.wait_for_lock()
         if play.disturbs:
-            driver.refuse_if_busy(target)  # again, as a download can take an hour
+            amdgpu.refuse_if_busy(target)  # again, as a download can take an hour
         if not check_mode:
             _change_packages(play)
         changed = _change_sources(play, check_mode)
@@ -126,7 +128,7 @@ def _change_packages(play: Rehearsal) -> None:
 
 
 def _belongs_to_kernel(package: Package) -> bool:
-    in_name = package.name.endswith(driver.running_kernel())
+    in_name = package.name.endswith(amdgpu.running_kernel())
     return in_name or package.name in ("kernel-devel", "kernel-modules")
 
 

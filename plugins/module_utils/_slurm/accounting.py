@@ -10,11 +10,11 @@ import stat
 import time
 from contextlib import suppress
 
-from .._core.commands import attempt, run
-from .._core.converge import verified
-from .._core.errors import GpuError
-from .._core.files import read_file, replace_file
-from .._core.plan import Change, Plan
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._system.commands import attempt, run
+from .._system.converge import verified
+from .._system.files import read_file, replace_file
 from . import database, host, syntax
 from .cluster import SLURM_CONF
 from .host import SLURMDBD_CONF

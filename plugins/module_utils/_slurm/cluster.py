@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
+from .._system.slurm import check_name
 from . import pools, syntax
 
 SLURM_CONF = "/etc/slurm/slurm.conf"
@@ -140,7 +141,7 @@ def _partition_lines(
         raise GpuError("Give each of slurm_partitions its own name, and make only one the default.")
     lines = []
     for name, partition in zip(names, partitions):
-        syntax.check_name(name, "a partition's name")
+        check_name(name, "a partition's name")
         nodes = [*sorted(set(partition.get("nodes") or ()) & set(hosts)), *on_demand.get(name, ())]
         own = {"PartitionName": name, "Nodes": ",".join(nodes), "Default": name in defaults}
         usual = {**own, **(pools.PARTITION_DEFAULTS if name in on_demand else {})}

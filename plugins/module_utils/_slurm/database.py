@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 
-from .._core.commands import attempt, has
-from .._core.errors import GpuError
+from .._base.errors import GpuError
+from .._system.commands import attempt, has
 
 NAME = "slurm_acct_db"
 USER = "gpufleet_slurm"  # Not slurm, whose password a site may have set for something else.

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from .._hardware.count import COMPUTE_DRIVERS, Device, counted_gpus, usable_gpus
 
 _BRAND_WORDS = ("amd", "instinct", "nvidia", "tesla", "oam")

@@ -7,11 +7,11 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 
-from .._core.commands import attempt
-from .._core.errors import GpuError
-from .._core.packages import installed_packages
-from .._core.platform import Platform
-from .._hardware import sysfs
+from .._base.errors import GpuError
+from .._system import sysfs
+from .._system.commands import attempt
+from .._system.packages import installed_packages
+from .._system.platform import Platform
 from . import syntax
 from .cluster import SLURM_CONF
 

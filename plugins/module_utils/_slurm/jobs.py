@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import glob
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._core.commands import attempt
-from .._core.errors import GpuError
-from .._hardware import sysfs
-from .control import ON_A_NODE, Node, find_node
+from .._base.errors import GpuError
+from .._system.commands import attempt
+from .._system.slurm import ON_A_NODE, Node, find_node, local_jobs
 from .pools import ON_DEMAND
 
 _UNFINISHED = f"pending,{ON_A_NODE}"
@@ -88,10 +85,3 @@ def _squeue(selection: str) -> list[str] | None:
         return node._replace(patience=60).ask("squeue", *options).split()
     except GpuError:
         return None
-
-
-def local_jobs() -> list[str]:
-    """Those with a step on this host, which takes no controller to tell."""
-    titles = (sysfs.read_bytes(path) or b"" for path in glob.glob("/proc/[0-9]*/cmdline"))
-    steps = (re.match(rb"slurmstepd: \[([0-9]+)\.", title) for title in titles)
-    return [step[1].decode() for step in steps if step]

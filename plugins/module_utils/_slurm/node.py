@@ -7,8 +7,9 @@ import os
 import socket
 from collections.abc import Mapping, Sequence
 
-from .._core.errors import GpuError
-from .._hardware import sysfs
+from .._base.errors import GpuError
+from .._system import sysfs
+from .._system.slurm import check_name, short_hostname
 from . import gres, syntax
 
 # MemTotal shrinks a little with some kernel updates, and Slurm drains a node that falls short.
@@ -16,14 +17,10 @@ _USABLE_MEMORY = 0.95
 _MEMORY_STEP_MIB = 128
 
 
-def short_hostname() -> str:
-    return socket.gethostname().partition(".")[0]
-
-
 def node_line(
     name: str, node_gres: str | None, settings: Mapping[str, object], root: str = "/"
 ) -> str:
-    syntax.check_name(name, "a node's name")
+    check_name(name, "a node's name")
     detected = {
         "NodeName": name,
         "NodeHostname": short_hostname(),

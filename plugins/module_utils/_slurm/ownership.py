@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 
-from .._core.commands import attempt
-from .._core.files import read_file
+from .._system.commands import attempt
+from .._system.files import read_file
 from .syntax import HEADER
 
 

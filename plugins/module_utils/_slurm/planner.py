@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._core.files import read_file
-from .._core.packages import installed_packages, missing_packages
-from .._core.plan import Change, Plan
-from .._core.platform import supported_platform
-from .._core.settings import switch
+from .._base.plan import Change, Plan
+from .._base.values import switch
+from .._system.files import read_file
+from .._system.packages import installed_packages, missing_packages
+from .._system.platform import supported_platform
+from .._system.slurm import short_hostname
 from . import accounting, cluster, gres, host, jobs, node, syntax
 from .ownership import read_configured
 
@@ -24,7 +25,7 @@ def plan_gres(gpu: Mapping[str, Any], name: str | None, path: str) -> Plan:
             node.check_devices_exist(found)
         if jobs.gpus_differ(read_file(path) or "", content):
             plan.changes.append(Change("write", path, disruptive=True))
-            jobs.check_no_jobs_here(name or node.short_hostname())
+            jobs.check_no_jobs_here(name or short_hostname())
     return plan
 
 

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._core.errors import GpuError
-from .._core.settings import words
+from .._base.errors import GpuError
+from .._base.values import words
 from . import syntax
 
 RESUME_PROGRAM = "/usr/local/sbin/gpufleet-slurm-resume"

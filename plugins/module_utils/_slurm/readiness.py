@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-from .._core.commands import attempt
-from .._core.errors import GpuError
+from .._base.errors import GpuError
+from .._system.commands import attempt
 
 _WORKING = ("idle", "mixed", "allocated", "completing", "planned")
 _NOT_JOINED = ("unknown", "inval")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 
 HEADER = "# Managed by Ansible (gpufleet.node.slurm). Changes here are overwritten.\n"
 
@@ -71,14 +71,6 @@ def record(settings: Mapping[str, object]) -> str:
 def field(text: str, key: str) -> str | None:
     found = re.search(rf"(?:^|\s){key}=(\S+)", text, re.IGNORECASE)
     return found[1] if found else None
-
-
-def check_name(name: str, what: str) -> None:
-    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII) or name.upper() in ("ALL", "DEFAULT"):
-        raise GpuError(
-            f"Slurm cannot use {name!r} as {what}. Use letters, digits, dots, hyphens and "
-            "underscores, and neither ALL nor DEFAULT."
-        )
 
 
 def _items(value: object) -> list[object]:

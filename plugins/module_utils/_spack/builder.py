@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .._core.commands import attempt, run
-from .._core.errors import GpuError
-from .._core.files import ManagedFile
+from .._base.errors import GpuError
+from .._system.commands import attempt, run
+from .._system.files import ManagedFile
 from . import locks, programs
 from .config import Slurm
 from .releases import Release

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, read_file
+from .._base.errors import GpuError
+from .._system.files import ManagedFile, read_file
 from .releases import RECIPES, Release
 
 _HEADER = "# Managed by Ansible (gpufleet.node.spack). Changes here are overwritten.\n"

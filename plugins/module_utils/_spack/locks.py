@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .._core.files import ManagedFile, read_file
+from .._system.files import ManagedFile, read_file
 from . import rocm
 from .config import is_sound, parse
 

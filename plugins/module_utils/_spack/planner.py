@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from .._core import converge
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted
-from .._core.packages import installed_packages, missing_packages
-from .._core.plan import Plan
-from .._core.platform import supported_platform
+from .._base.errors import GpuError
+from .._base.plan import Plan
+from .._system import converge
+from .._system.files import ManagedFile, has_drifted
+from .._system.packages import installed_packages, missing_packages
+from .._system.platform import supported_platform
 from . import builder, config, locks, programs, releases, rocm
 
 

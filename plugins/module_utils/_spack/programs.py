@@ -12,9 +12,9 @@ import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.commands import attempt
-from .._core.errors import GpuError
-from .._core.files import read_file
+from .._base.errors import GpuError
+from .._system.commands import attempt
+from .._system.files import read_file
 
 Commands = Mapping[str, Sequence[Sequence[str]]]  # by package
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .._core.errors import GpuError
-from .._hardware import sysfs
+from .._base.errors import GpuError
+from .._system import sysfs
 
 RECIPES = "repos/spack_repo/builtin"
 _OLDEST_SPACK = (1, 1)  # the first with etc/spack/site

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._core.active_rocm import active_rocm
-from .._core.errors import GpuError
+from .._base.errors import GpuError
 from .._hardware.count import counted_gpus
+from .._system.active_rocm import active_rocm
 
 VARIANT = "amdgpu_target"
 COMPILER = "llvm-amdgpu"

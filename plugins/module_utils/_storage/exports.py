@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .._core.commands import has, run
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, make_folder, read_file, write_file
-from .._core.plan import Change, Plan
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._system.commands import has, run
+from .._system.files import ManagedFile, make_folder, read_file, write_file
 from . import system
 from .shares import Share
 

@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from .._core.commands import attempt, run
-from .._core.errors import GpuError
-from .._core.files import UNITS, ManagedFile, read_file, write_file
-from .._core.plan import Change, Plan
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._system.commands import attempt, run
+from .._system.files import UNITS, ManagedFile, read_file, write_file
 from . import server, system
 from .shares import Share
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._core.converge import verified
-from .._core.plan import Plan
+from .._base.plan import Plan
+from .._system.converge import verified
 from . import exports, mounts, server
 from .shares import Share, read_networks, read_shares
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import socket
 
-from .._core.commands import attempt
-from .._core.errors import GpuError
+from .._base.errors import GpuError
+from .._system.commands import attempt
 from .shares import Share
 
 _PATIENCE = 20

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from .._core.commands import run
-from .._core.errors import GpuError
-from .._core.settings import switch, words
+from .._base.errors import GpuError
+from .._base.values import switch, words
+from .._system.commands import run
 
 HEADER = "# Managed by Ansible: gpufleet.node.shared_storage\n"
 # Hard, as a soft mount can lose writes. Clients' root may write, so their files get no privileges.

@@ -7,13 +7,13 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .._core import installer
-from .._core.commands import attempt
-from .._core.errors import GpuError
-from .._core.files import ManagedFile, has_drifted, read_file
-from .._core.packages import installed_packages, missing_packages
-from .._core.plan import Change, Plan
-from .._core.platform import supported_platform
+from .._base.errors import GpuError
+from .._base.plan import Change, Plan
+from .._system import installer
+from .._system.commands import attempt
+from .._system.files import ManagedFile, has_drifted, read_file
+from .._system.packages import installed_packages, missing_packages
+from .._system.platform import supported_platform
 from .shares import HEADER
 
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from ...module_utils._core.plan import Change, Finding
-from ...module_utils._slurm.drain import RETIRED
+from ...module_utils._base.plan import Change, Finding
+from ...module_utils._maintenance.drain import RETIRED
+from .._inventory.host import Host
+from .._inventory.maintenance import ROLE
+from .._inventory.placement import Placement
 from .._kubernetes.report import Report
 from .._report.document import TIME_FORMAT
 from .._roll import course
-from .._roll.placement import Placement
 from .._roll.preflight import look
-from .._roll.settings import ROLE
-from .host import Host
 
 _KIND = "out_of_service"
 _LEFT_BY = {

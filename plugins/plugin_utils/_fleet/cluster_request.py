@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._core.settings import switch
+from ...module_utils._base.values import switch
 from ...module_utils._hardware.count import counted_gpus
+from .._controller.variables import Variables
+from .._inventory.profile import has_cluster, read_membership
 from .._kubernetes.labels import node_labels
-from .profile import has_cluster, read_membership
-from .variables import Variables
 
 
 def needs_node(variables: Variables) -> bool:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...module_utils._core.plan import Finding
-from ...module_utils._core.settings import is_unset
+from ...module_utils._base.plan import Finding
+from ...module_utils._base.values import is_unset
 from ...module_utils._hardware.count import counted_gpus
+from .._controller.variables import Variables
+from .._inventory import maintenance, profile
+from .._inventory.host import Host
+from .._inventory.profile import ROLES
 from .._roll import course
-from .._roll import settings as maintenance
 from .._roll.remote import failure_message
-from . import profile
 from .cluster_request import cluster_request, needs_node
-from .host import Host
-from .profile import ROLES
 from .settings import read_settings
-from .variables import Variables
 
 Result = Mapping[str, Any]
 

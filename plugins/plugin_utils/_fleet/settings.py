@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from ansible.utils.helpers import pct_to_int
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.settings import is_unset, switch
+from ...module_utils._base.errors import GpuError
+from ...module_utils._base.values import is_unset, switch
+from .._controller.variables import Variables
+from .._inventory.host import Host
 from .._report.destination import writer
-from .host import Host
-from .variables import Variables
 
 _BY_SCOPE = {
     "site": ("gpu_serial", "gpu_report_json"),

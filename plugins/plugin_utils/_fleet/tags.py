@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ...module_utils._core.errors import GpuError
-from .profile import ROLES
+from ...module_utils._base.errors import GpuError
+from .._inventory.profile import ROLES
 
 REGISTER = "__gpu_tags"
 TAGS = {"site": (*ROLES, "gpu_kubernetes"), "gpu_report": tuple(ROLES)}  # by scope

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ...module_utils._core.plan import Change
+from ...module_utils._base.plan import Change
+from .._inventory.host import Host
 from .._roll.machine import lost_gpus
 from .._roll.remote import failure_message
-from .host import Host
 from .planning import Result
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from .._report.progress import Wait
+from .._controller.progress import Wait
 from .api import Api, ApiError, quantity
 from .eviction import ask_out
 from .labels import HOST_PLUGIN_LABEL

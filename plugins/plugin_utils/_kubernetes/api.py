@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 
 from ansible.module_utils.basic import missing_required_lib
 
-from ...module_utils._core.errors import GpuError, OutageError
+from ...module_utils._base.errors import GpuError, OutageError
 from .manifests import MANAGER
 from .settings import Object
 

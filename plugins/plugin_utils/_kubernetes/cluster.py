@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 from .api import CONNECTIONS, Api, ApiError, quantity
 from .daemonsets import Plan, host_notes, plan_daemon_set, refuse_stranding
 from .labels import GPU_COUNT_LABEL, PARTITION_COUNT_LABEL, Labels

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 from .api import quantity
 from .labels import Labels
 from .manifests import MANAGED_BY, MANAGER, VENDOR_LABEL_ANNOTATION, Plugin, daemon_set

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...module_utils._core.errors import GpuError, RefusedError
-from ...module_utils._core.plan import Impact
+from ...module_utils._base.errors import GpuError, RefusedError
+from ...module_utils._base.plan import Impact
 from .api import Api
 from .pods import Pod, live_pods
 

@@ -6,8 +6,8 @@ import errno
 import os
 from pathlib import Path
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.files import ManagedFile, read_file, write_file
+from ...module_utils._base.errors import GpuError
+from ...module_utils._system.files import ManagedFile, read_file, write_file
 from .manifests import MANAGED_BY, MANAGER, PLUGINS, daemon_set
 from .report import Report, as_yaml
 from .settings import Settings

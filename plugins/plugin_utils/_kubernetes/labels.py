@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 from ...module_utils._hardware.count import Device, counted_gpus, usable_gpus, vendors_gpus
 
 PREFIX = "gpufleet.node"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ansible.module_utils.common.yaml import yaml_dump
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 from .settings import Object
 
 

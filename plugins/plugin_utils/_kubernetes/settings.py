@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ...module_utils._core.converge import accepted
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.plan import Plan
-from ...module_utils._core.settings import duration, is_unset, switch
+from ...module_utils._base.errors import GpuError
+from ...module_utils._base.plan import Plan
+from ...module_utils._base.values import duration, is_unset, switch
+from ...module_utils._system.converge import accepted
 from .labels import Labels, is_key, is_object_name, is_value, vendor_selector
 
 Object = dict[str, Any]

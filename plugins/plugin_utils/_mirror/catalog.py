@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._rocm import keys
-from ...module_utils._rocm.downloads import NotThereError
-from ...module_utils._rocm.repositories import Key, Place, Repository
+from ...module_utils._base.errors import GpuError
+from ...module_utils._rocm.catalog.repositories import Key, Place, Repository
+from ...module_utils._rocm.sources import keys
+from ...module_utils._rocm.sources.downloads import NotThereError
 from . import formats
 from .files import DamagedError, File, path_of
 from .formats import Entry

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ...module_utils._rocm.installed import amd_release, needed_to_start
-from ...module_utils._rocm.version import Version
+from ...module_utils._rocm.catalog.version import Version
+from ...module_utils._rocm.packages.installed import amd_release, needed_to_start
 from .files import File
 from .formats import Entry
 

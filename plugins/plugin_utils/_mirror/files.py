@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 
 # No part starts with a dot, so a path can neither climb nor reach the folder of downloads.
 _PART = r"[\w+~%@=^-][\w.+~%@=^:-]*"

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...module_utils._core.errors import GpuError, writing
-from ...module_utils._core.files import make_folder, replace_file
+from ...module_utils._base.errors import GpuError, writing
+from ...module_utils._system.files import make_folder, replace_file
 from .files import File, amount
 from .origin import Origin
 from .signatures import Signer

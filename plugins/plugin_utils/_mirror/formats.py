@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ...module_utils._core.commands import run
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.packages import Package, relation_names
+from ...module_utils._base.errors import GpuError
+from ...module_utils._system.commands import run
+from ...module_utils._system.packages import Package, relation_names
 from .files import File, below
 
 _UNPACKERS: dict[str, Callable[[bytes], bytes]] = {

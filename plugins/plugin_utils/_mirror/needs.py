@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.platform import Platform
-from ...module_utils._core.settings import is_unset, switch
-from ...module_utils._rocm.settings import parse_settings
-from .._fleet.variables import SPECS, Variables
+from ...module_utils._base.errors import GpuError
+from ...module_utils._base.values import is_unset, switch
+from ...module_utils._rocm.catalog.settings import parse_settings
+from ...module_utils._system.platform import Platform
+from .._controller.variables import SPECS, Variables
 
 ROLE = "rocm_mirror_copy"
 REGISTER = f"__{ROLE}_needs"

@@ -14,8 +14,8 @@ from urllib.parse import quote, urlsplit
 
 from ansible.module_utils.urls import open_url
 
-from ...module_utils._core.errors import GpuError, writing
-from ...module_utils._rocm.downloads import NotThereError, TransientError, persevere
+from ...module_utils._base.errors import GpuError, writing
+from ...module_utils._rocm.sources.downloads import NotThereError, TransientError, persevere
 from .files import CHUNK, DamagedError, File, path_of
 
 _LARGEST_UNLISTED = 16 << 20  # a key or a top index, whose size nothing gives beforehand

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.plan import Plan
-from ...module_utils._core.scratch import scratch_folder
-from ...module_utils._rocm.installed import DRIVER, amd_release, name_suffix, plain_name
-from ...module_utils._rocm.selection import successors
-from ...module_utils._rocm.target import Target
-from ...module_utils._rocm.version import Version
+from ...module_utils._base.errors import GpuError
+from ...module_utils._base.plan import Plan
+from ...module_utils._rocm.catalog.target import Target
+from ...module_utils._rocm.catalog.version import Version
+from ...module_utils._rocm.packages.installed import DRIVER, amd_release, name_suffix, plain_name
+from ...module_utils._rocm.packages.selection import successors
+from ...module_utils._system.scratch import scratch_folder
 from .catalog import Catalog, Index
 from .choice import of_release, with_dependencies
 from .files import File, amount, path_of

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...module_utils._core.commands import has
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.packages import Package
-from ...module_utils._core.platform import Platform
-from ...module_utils._rocm.settings import SettingsError, parse_settings
-from ...module_utils._rocm.target import Target, make_target
+from ...module_utils._base.errors import GpuError
+from ...module_utils._rocm.catalog.settings import SettingsError, parse_settings
+from ...module_utils._rocm.catalog.target import Target, make_target
+from ...module_utils._system.commands import has
+from ...module_utils._system.packages import Package
+from ...module_utils._system.platform import Platform
 from .needs import ROLE, Needs
 from .origin import Origin
 

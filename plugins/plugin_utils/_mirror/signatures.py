@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.scratch import attempt_in, scratch_folder
+from ...module_utils._base.errors import GpuError
+from ...module_utils._system.scratch import attempt_in, scratch_folder
 
 
 class Signer(NamedTuple):

@@ -12,8 +12,8 @@ from tempfile import TemporaryFile
 
 from ansible.utils.display import Display
 
-from ...module_utils._core.errors import GpuError
-from ...module_utils._core.files import replace_file
+from ...module_utils._base.errors import GpuError
+from ...module_utils._system.files import replace_file
 
 Writer = Callable[[str], None]
 

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from datetime import datetime, timezone
 from typing import Any
 
-from ...module_utils._core.plan import Finding
-from .._fleet.host import Host
-from .._fleet.profile import ROLES
+from ...module_utils._base.plan import Finding
+from .._inventory.host import Host
+from .._inventory.profile import ROLES
 
 FORMAT_VERSION = 1
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"

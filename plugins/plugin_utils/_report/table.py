@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 from typing import Any
 
-from ...module_utils._core.plan import Change
-from .._fleet.host import Host
+from ...module_utils._base.plan import Change
+from .._controller.terminal import plain
+from .._inventory.host import Host
 from .document import outcome
-from .terminal import plain
 
 WIDTH = 100
 _WIDEST = {"HOST": 24, "VENDOR": 7, "GPUS": 4, "MODEL": 33, "ROCM": 8, "OUTCOME": 12}

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...module_utils._core.errors import GpuError, RefusedError
-from ...module_utils._core.plan import Impact
+from ...module_utils._base.errors import GpuError, RefusedError
+from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance.marks import as_mark
-from .._report.progress import Wait
+from .._controller.progress import Wait
 from .machine import Examination
 from .scheduler import Scheduler
 

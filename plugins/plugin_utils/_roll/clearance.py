@@ -11,12 +11,13 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._core.errors import RefusedError
-from ...module_utils._core.plan import Impact
+from ...module_utils._base.errors import RefusedError
+from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance import guard
-from .._fleet.host import recorded
-from .._fleet.profile import read_membership
-from .._fleet.variables import Variables
+from .._controller.variables import Variables
+from .._inventory.host import recorded
+from .._inventory.maintenance import VITAL_ROLES, read_cluster
+from .._inventory.profile import read_membership
 from .._kubernetes.nodes import find_node
 from . import course
 from .identity import this_run
@@ -24,7 +25,6 @@ from .kubernetes import refuse_if_busy
 from .machine import Goal
 from .remote import Remote
 from .session import Session, connected, module_runner
-from .settings import VITAL_ROLES, read_cluster
 
 
 class Clearance:

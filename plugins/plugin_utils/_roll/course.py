@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._core.plan import Impact
+from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance.marks import Standing
 from ...module_utils._maintenance.record import ACCEPTANCE, Record
-from .._fleet.host import Host
+from .._inventory.host import Host
+from .._inventory.maintenance import ROLE, Settings
+from .._inventory.placement import Placement
 from .identity import this_run
 from .machine import Goal, Request
-from .placement import Placement
 from .remote import View
-from .settings import ROLE, Settings
 
 
 def view_of(host: Host) -> View | None:

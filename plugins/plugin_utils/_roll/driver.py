@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ...module_utils._core.errors import GpuError, OutageError, RefusedError
+from ...module_utils._base.errors import GpuError, OutageError, RefusedError
 from ...module_utils._maintenance.marks import Standing
 from ...module_utils._maintenance.record import LEASE, Record
-from .._report.progress import Wait
+from .._controller.progress import Wait
 from .identity import is_alive
 from .machine import Action, Examination, Goal, Observation, Request, Step, next_step
 from .reasons import adopted, reason_for

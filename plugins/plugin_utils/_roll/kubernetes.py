@@ -12,10 +12,11 @@ from contextlib import suppress
 from datetime import datetime
 from http import HTTPStatus
 
-from ...module_utils._core.errors import GpuError, OutageError, RefusedError
-from ...module_utils._core.plan import Change, Impact
+from ...module_utils._base.errors import GpuError, OutageError, RefusedError
+from ...module_utils._base.plan import Change, Impact
 from ...module_utils._maintenance.guard import REMEDY
 from ...module_utils._maintenance.marks import OURS, Kind, Marks, Standing, read_marks
+from .._controller.terminal import show
 from .._kubernetes.advertisers import is_advertised
 from .._kubernetes.api import Api, ApiError
 from .._kubernetes.eviction import Rules, ask_out, check_rights, in_the_way, refuse_losses
@@ -23,7 +24,6 @@ from .._kubernetes.labels import PREFIX
 from .._kubernetes.manifests import MANAGER
 from .._kubernetes.pods import Pod, is_ready
 from .._kubernetes.settings import Object
-from .._report.terminal import show
 from .scheduler import WAIT_FOR
 
 ANNOTATION = f"{PREFIX}/maintenance"

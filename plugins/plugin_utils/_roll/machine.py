@@ -14,11 +14,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...module_utils._core.plan import Impact
+from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance.guard import LOST
 from ...module_utils._maintenance.marks import Standing
 from ...module_utils._maintenance.record import ACCEPTANCE, Phase, Record
-from .reasons import is_released, reason_for
+from .._inventory.placement import is_released
+from .reasons import reason_for
 
 
 class Goal(Enum):

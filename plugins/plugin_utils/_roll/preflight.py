@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils._core.errors import GpuError, RefusedError
-from ...module_utils._core.plan import Change, Impact
+from ...module_utils._base.errors import GpuError, RefusedError
+from ...module_utils._base.plan import Change, Impact
 from ...module_utils._maintenance.marks import Standing
-from .._fleet.host import Host
+from .._inventory.host import Host
+from .._inventory.maintenance import ROLE, Settings
+from .._inventory.placement import Placement
 from .._kubernetes.advertisers import advertisers
 from .._kubernetes.api import Api
 from .._kubernetes.nodes import Host as Identity
@@ -19,12 +21,10 @@ from . import course
 from .identity import is_alive, this_run
 from .kubernetes import Kubernetes, refuse_if_busy, standing
 from .machine import in_other_hands
-from .placement import Placement
 from .reasons import adopted
 from .remote import View
 from .scheduler import WAIT_FOR
 from .session import connected
-from .settings import ROLE, Settings
 
 _NO_CLUSTER = (
     "An earlier run has taken it out of Kubernetes. Set gpu_kubernetes_kubeconfig to finish that."

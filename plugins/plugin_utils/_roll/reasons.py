@@ -19,11 +19,6 @@ def reason_for(record: Record) -> str:
     return f"{text} (GPUs: {max(record.expected_gpus, len(record.gpus))})"
 
 
-def is_released(standing: Standing) -> bool:
-    """Of a node with a record that no run holds: whether a person has put it back in service."""
-    return not (standing.marks.roll or standing.marks.other)
-
-
 def adopted(
     claim: Record, standing: Standing, *, is_paused: bool, suspects: Sequence[str]
 ) -> Record | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ...module_utils._core.errors import GpuError, OutageError, RefusedError
+from ...module_utils._base.errors import GpuError, OutageError, RefusedError
 from ...module_utils._maintenance.record import Record
 
 Object = dict[str, Any]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from ...module_utils._core.plan import Change, Impact
+from ...module_utils._base.plan import Change, Impact
 from ...module_utils._maintenance.marks import Kind, Standing
 
 WAIT_FOR = "wait for"  # the action for work that is left to end by itself

@@ -12,19 +12,19 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 from ...module_utils._maintenance.record import Record
-from .._fleet.host import Host
+from .._controller.progress import Wait
+from .._inventory.host import Host
+from .._inventory.maintenance import Gate, Settings
+from .._inventory.placement import Placement
 from .._kubernetes.api import Api
-from .._report.progress import Wait
 from . import course
 from .driver import Roll
 from .kubernetes import Kubernetes
 from .machine import Examination, Goal, Request
-from .placement import Placement
 from .remote import Remote, RunModule
 from .scheduler import Scheduler
-from .settings import Gate, Settings
 from .slurm import Slurm
 
 _KERNEL = Path(__file__).parents[3] / "roles/gpu_acceptance/files/kernel.hip"

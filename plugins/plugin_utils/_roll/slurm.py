@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._core.plan import Change, Impact
+from ...module_utils._base.plan import Change, Impact
 from ...module_utils._maintenance.marks import Kind, Standing
 from .remote import Remote
 from .scheduler import WAIT_FOR

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ...module_utils._core.errors import GpuError
+from ...module_utils._base.errors import GpuError
 from .source import spelling
 
 # Slurm takes these as hours:minutes:seconds, and a bare number as minutes.

@@ -6,7 +6,7 @@ tests/slow/roll/test_kubernetes_model.py replays its `log` on a real API server.
 
 import re
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import OutageError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import OutageError
 
 _TIME = "2026-01-01T00:00:00Z"
 

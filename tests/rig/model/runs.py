@@ -12,8 +12,8 @@ from ansible.plugins.action import ActionBase, normal, reboot
 
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.record import Holder
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import closing
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.host import recorded
-from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.placement import Placement
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import recorded
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.placement import Placement
 
 from .world import Killed, World, stand_ins
 

@@ -4,7 +4,7 @@ It follows update_node and validate_node_specs in Slurm's src/slurmctld/node_mgr
 ReturnToService=1. tests/slow/roll/test_slurm_model.py replays its `log` on the real one.
 """
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.commands import Result
+from ansible_collections.gpufleet.node.plugins.module_utils._system.commands import Result
 
 TOO_FEW = "gres/gpu count reported lower than configured (1 < 2)"
 _OUT = {"DRAIN", "DOWN", "FAIL"}

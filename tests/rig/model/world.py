@@ -10,16 +10,12 @@ from unittest import mock
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Change, Impact, Plan
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change, Impact, Plan
 from ansible_collections.gpufleet.node.plugins.module_utils._health import settings as health
 from ansible_collections.gpufleet.node.plugins.module_utils._health.verdict import Fault, Verdict
-from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import (
-    guard,
-    requests,
-    store,
-    survey,
-)
+from ansible_collections.gpufleet.node.plugins.module_utils._host import roll, survey
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard, store
 
 from .kubernetes import Kubernetes
 from .slurm import Slurm
@@ -126,7 +122,7 @@ class World:
         return json.loads(json.dumps(result))
 
     def _module_maintenance(self, arguments):
-        return requests.serve(json.loads(json.dumps(arguments)))
+        return roll.serve(json.loads(json.dumps(arguments)))
 
     def _module_plans(self, arguments):
         plans = {role: self._plan(role, options) for role, options in arguments["roles"].items()}
@@ -260,7 +256,7 @@ def stand_ins(current, folder):
             "pause": lambda units: current().pause(units),
             "unpause": lambda: current().paused.clear(),
         },
-        "module_utils._maintenance.requests": {
+        "module_utils._host.roll": {
             "check": lambda *arguments: current().check(*arguments),
             "detect": lambda *_arguments: current().detection()["ansible_facts"]["gpu"],
             "is_set_up": lambda: True,
@@ -269,13 +265,13 @@ def stand_ins(current, folder):
             "kfd_holders": lambda: current().holders_of_kfd(),
             "local_jobs": list,
         },
-        "module_utils._slurm.control": {
+        "module_utils._system.slurm": {
             "attempt": lambda *argv, **options: current().scheduler.attempt(*argv, **options),
             "has": lambda _program: False,
             "_slurmd": lambda: current().scheduler.name == "slurm" and "/slurmd",
             "_words": lambda _path: ["slurmd", "-N", "gpu1"],
         },
-        "plugin_utils._report.progress": {"time": clock, "show": lambda _lines: None},
+        "plugin_utils._controller.progress": {"time": clock, "show": lambda _lines: None},
         "plugin_utils._roll.remote": {"time": clock},
         "plugin_utils._roll.identity": {
             "_place": lambda: this_run().controller,

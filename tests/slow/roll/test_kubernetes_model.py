@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Impact
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Impact
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.api import Api
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.eviction import Rules
 from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.kubernetes import (

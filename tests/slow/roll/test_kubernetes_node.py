@@ -2,16 +2,16 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import (
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import (
     GpuError,
     RefusedError,
     TimedOutError,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Impact
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Impact
+from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.progress import Wait
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.advertisers import restart
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.api import Api
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.eviction import Rules
-from ansible_collections.gpufleet.node.plugins.plugin_utils._report.progress import Wait
 from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.alone import Alone
 from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.kubernetes import Kubernetes
 from rig.kubernetes import NODES, eventually

@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.commands import Result
-from ansible_collections.gpufleet.node.plugins.module_utils._slurm import control
+from ansible_collections.gpufleet.node.plugins.module_utils._system import slurm
+from ansible_collections.gpufleet.node.plugins.module_utils._system.commands import Result
 from rig.model import histories, runs
 from rig.shell import RigError
 from rig.slurm_versions import on_slurm
@@ -24,8 +24,8 @@ KINDS = {
 
 def parsed(shown):
     """As the collection reads it, less the times."""
-    with mock.patch.object(control, "attempt", return_value=Result(0, shown, "")):
-        status = control.Node("gpu1").status()
+    with mock.patch.object(slurm, "attempt", return_value=Result(0, shown, "")):
+        status = slurm.Node("gpu1").status()
     return status._replace(boot_time=bool(status.boot_time), since=bool(status.since))
 
 

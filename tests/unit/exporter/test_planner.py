@@ -11,20 +11,20 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core import program
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.files import (
-    ManagedFile,
-    write_file,
-)
-from ansible_collections.gpufleet.node.plugins.module_utils._core.platform import Platform
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter.server import Server
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter_setup import (
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter import (
     node_exporter,
     planner,
     scrape,
     units,
 )
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter.server import Server
+from ansible_collections.gpufleet.node.plugins.module_utils._system import program
+from ansible_collections.gpufleet.node.plugins.module_utils._system.files import (
+    ManagedFile,
+    write_file,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="the files must be root's")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.active_rocm import active_rocm
 from ansible_collections.gpufleet.node.plugins.module_utils._exporter import gpu_metrics, metrics
+from ansible_collections.gpufleet.node.plugins.module_utils._system.active_rocm import active_rocm
 from rig import exporter, machines
 from rig.exporter_tables import BUSY, table
 from rig.shell import PROJECT

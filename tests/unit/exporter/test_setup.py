@@ -5,11 +5,9 @@ import pwd
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Plan
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter_setup import node_exporter
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter_setup.settings import (
-    parse_settings,
-)
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Plan
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter import node_exporter
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter.settings import parse_settings
 from rig.machines import write
 
 DEBIAN = "/usr/bin/prometheus-node-exporter"

@@ -5,17 +5,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.converge import accepted
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._health import act, boot, cli, settings
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._health import (
+    act,
+    apply,
+    boot,
+    cli,
+    planner,
+    settings,
+    units,
+)
 from ansible_collections.gpufleet.node.plugins.module_utils._health.slurm import follow
 from ansible_collections.gpufleet.node.plugins.module_utils._health.verdict import Fault, Verdict
-from ansible_collections.gpufleet.node.plugins.module_utils._health_setup import (
-    apply,
-    layout,
-    planner,
-)
-from ansible_collections.gpufleet.node.plugins.module_utils._slurm.control import Status
+from ansible_collections.gpufleet.node.plugins.module_utils._system.converge import accepted
+from ansible_collections.gpufleet.node.plugins.module_utils._system.slurm import Status
 
 WELL, UNKNOWN = Verdict(2, [], [], []), Verdict(2, [], [], ["Cannot read a counter."])
 SICK, LOADING = (Verdict(2, [Fault(kind, "A", "")], [], []) for kind in ("ecc", "no_driver"))
@@ -151,12 +154,12 @@ def test_a_sites_slurm_is_found_from_the_unit_that_is_about_to_start(start):
 
 
 def test_systemd_heeds_the_check_before_slurmd_and_tries_again():
-    (drop_in,) = (file for file in layout.files(settings.Settings()) if "slurmd" in file.path)
+    (drop_in,) = (file for file in units.files(settings.Settings()) if "slurmd" in file.path)
 
     lines = set(drop_in.content.splitlines())
 
-    assert {f"ExecStartPre={layout.PROGRAM.path} --before-slurmd", "Restart=on-failure"} <= lines
-    assert drop_in not in layout.files(settings.Settings(slurm=False))
+    assert {f"ExecStartPre={units.PROGRAM.path} --before-slurmd", "Restart=on-failure"} <= lines
+    assert drop_in not in units.files(settings.Settings(slurm=False))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware import watchdog
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.scan import scan
 from ansible_collections.gpufleet.node.plugins.module_utils._health.check import check

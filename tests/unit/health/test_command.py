@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._exporter import health as handover
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.facts import detect
 from ansible_collections.gpufleet.node.plugins.module_utils._health import cli, settings
-from ansible_collections.gpufleet.node.plugins.module_utils._health_setup.layout import PROGRAM
-from ansible_collections.gpufleet.node.plugins.module_utils._health_setup.planner import plan_health
+from ansible_collections.gpufleet.node.plugins.module_utils._health.planner import plan_health
+from ansible_collections.gpufleet.node.plugins.module_utils._health.units import PROGRAM
 from rig import exporter, health, machines
 from rig.health import SECOND
 from rig.shell import PROJECT

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.facts import detect
-from ansible_collections.gpufleet.node.plugins.module_utils._health import cards, settings
+from ansible_collections.gpufleet.node.plugins.module_utils._health import cards, planner, settings
 from ansible_collections.gpufleet.node.plugins.module_utils._health.check import check
-from ansible_collections.gpufleet.node.plugins.module_utils._health_setup import planner
 from rig import health, machines
 from rig.health import FIRST, SECOND
 

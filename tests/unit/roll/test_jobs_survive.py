@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Impact
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Impact
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard, store
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.record import LEASE, Phase
 from rig.model.kubernetes import pod

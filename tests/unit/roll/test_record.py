@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import requests, store
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._host import roll
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import store
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.record import (
     Holder,
     Phase,
@@ -46,7 +47,7 @@ def path(tmp_path, monkeypatch):
 
 def save(record, expected):
     request = {"operation": "save", "arguments": {"record": record}, "slurm": None}
-    return requests.serve({**request, "fence": {"record": expected}})
+    return roll.serve({**request, "fence": {"record": expected}})
 
 
 def test_format_1_opens_whole_and_leaves_nothing_behind(path):

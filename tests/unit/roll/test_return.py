@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import drain
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.record import Phase
-from ansible_collections.gpufleet.node.plugins.module_utils._slurm import drain
 from rig.model.runs import NEW, PIN, Run, at, kill
 from rig.model.slurm import TOO_FEW
 from rig.model.world import AGENT, GPUS

@@ -4,14 +4,16 @@ import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Change
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.host import Host
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change
+from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variables import Variables
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.settings import batch_sizes
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.variables import Variables
-from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.placement import Placement
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import Host
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.maintenance import (
+    read_settings,
+)
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.placement import Placement
 from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.preflight import in_order
-from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.settings import read_settings
 
 
 def read(**given):

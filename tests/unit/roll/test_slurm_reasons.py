@@ -4,10 +4,10 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.commands import Result
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.drain import marks_of
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.marks import Marks
-from ansible_collections.gpufleet.node.plugins.module_utils._slurm import control
-from ansible_collections.gpufleet.node.plugins.module_utils._slurm.drain import marks_of
+from ansible_collections.gpufleet.node.plugins.module_utils._system import slurm
+from ansible_collections.gpufleet.node.plugins.module_utils._system.commands import Result
 
 MARK = "gpufleet: firmware"
 
@@ -34,5 +34,5 @@ def test_the_holder(state, next_state, reason, marks):
         *[f"NextState={next_state}"] * bool(next_state),
         f"Reason={reason} [root@1700000000]",
     ]
-    with mock.patch.object(control, "attempt", return_value=Result(0, "\n   ".join(lines), "")):
-        assert marks_of(control.Node("gpu1").status()) == marks
+    with mock.patch.object(slurm, "attempt", return_value=Result(0, "\n   ".join(lines), "")):
+        assert marks_of(slurm.Node("gpu1").status()) == marks

@@ -2,18 +2,18 @@
 
 import pytest
 
-from ansible_collections.gpufleet.node.plugins.module_utils._core.errors import (
+from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import (
     GpuError,
     OutageError,
     RefusedError,
     TimedOutError,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._core.plan import Impact
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Impact
+from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.progress import Wait
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import advertisers
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.api import ApiError
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.eviction import Rules
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes.pods import Pod
-from ansible_collections.gpufleet.node.plugins.plugin_utils._report.progress import Wait
 from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.kubernetes import (
     ANNOTATION,
     Kubernetes,

@@ -1,0 +1,126 @@
+"""A host's settings for being drained, checked before anything changes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._acceptance.settings import parse_timeout
+from ...module_utils._base.errors import GpuError
+from ...module_utils._base.values import duration, is_unset, switch, words
+from ...module_utils._health.settings import parse_ignore
+from .._controller.variables import Variables
+from .._kubernetes.eviction import Rules
+from .profile import ROLES, expected_gpus, has_cluster, read_membership
+
+ROLE = "gpu_maintenance"
+VITAL_ROLES = ("rocm", "gpu_partition")  # Half done, these leave a node unfit for work.
+
+# AMD's two hold /dev/kfd. The device plugin advertises the GPUs that it found at its start.
+_SERVICES = ("gpuagent", "amd-metrics-exporter", "amd-k8s-device-plugin")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    kubeconfig: str
+    context: str | None
+    node_name: str | None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What the GPUs must pass."""
+
+    sysroot: str
+    expected_gpus: int
+    ignore: list[str]
+
+
+@dataclass(frozen=True)
+class Settings:
+    drain: str | None
+    cluster: Cluster | None
+    membership: str  # is_kubernetes_node: on, off or unset
+    slurm_node: str | None
+    rules: Rules
+    timeout: int
+    services: list[str]
+    note: str
+    gate: Gate
+    acceptance: bool
+    acceptance_user: str | None
+    acceptance_timeout: int
+    rocm_state: str
+    allows_busy_gpu: bool
+    vital_roles: list[str]  # that the variables ask for, whatever the tags
+
+    @classmethod
+    def parse(cls, raw: dict[str, Any]) -> Settings:
+        cluster = raw["cluster"] and Cluster(**raw["cluster"])
+        parts = {"cluster": cluster, "rules": Rules(*raw["rules"]), "gate": Gate(**raw["gate"])}
+        return cls(**{**raw, **parts})
+
+
+def read_settings(variables: Variables) -> Settings:
+    drain, given = _scheduler(variables["gpu_drain"]), variables.of_role(ROLE)
+    if drain == "kubernetes" and not has_cluster(variables):
+        raise GpuError("gpu_drain is kubernetes. Set gpu_kubernetes_kubeconfig too.")
+
+    def is_on(name: str) -> bool:
+        return switch(given[name], f"{ROLE}_{name}") == "on"
+
+    return Settings(
+        drain,
+        read_cluster(variables),
+        read_membership(variables),
+        _text(given["slurm_node"]),
+        Rules(is_on("force"), is_on("delete_emptydir_data"), is_on("evict_jobs"), f"{ROLE}_"),
+        duration(given["timeout"], f"{ROLE}_timeout"),
+        _units(given["services"]),
+        _text(given["reason"]) or "",
+        read_gate(variables),
+        is_on("acceptance"),
+        _text(variables["gpu_acceptance_user"]),
+        parse_timeout(variables["gpu_acceptance_timeout"]),
+        str(variables["rocm_state"]).strip().lower(),
+        switch(variables["rocm_allow_busy_gpu"], "rocm_allow_busy_gpu") == "on",
+        [role for role in VITAL_ROLES if ROLES[role].is_asked_for(variables)],
+    )
+
+
+def read_cluster(variables: Variables) -> Cluster | None:
+    if not has_cluster(variables):
+        return None
+    return Cluster(
+        str(variables["gpu_kubernetes_kubeconfig"]).strip(),
+        _text(variables["gpu_kubernetes_context"]),
+        _text(variables["gpu_kubernetes_node_name"]),
+    )
+
+
+def read_gate(variables: Variables) -> Gate:
+    ignore = parse_ignore(variables["gpu_health_ignore"], "gpu_health_ignore")
+    return Gate(_text(variables["gpu_sysroot"]) or "/", expected_gpus(variables) or 0, list(ignore))
+
+
+def _text(value: object) -> str | None:
+    return None if is_unset(value) else str(value).strip()
+
+
+def _scheduler(value: object) -> str | None:
+    word = str(value).strip().lower()
+    if word in ("kubernetes", "slurm"):
+        return word
+    if is_unset(value) or word in ("false", "no", "off"):
+        return None
+    raise GpuError(f"gpu_drain is {value!r}. Set it to kubernetes or slurm, or leave it unset.")
+
+
+def _units(value: object) -> list[str]:
+    names = words(value)
+    if not all(re.fullmatch(r"\w[\w@:.-]*", name, re.ASCII) for name in names):
+        raise GpuError(
+            f"gpu_maintenance_services is {value!r}. Give a list of systemd services, such as rdc."
+        )
+    return sorted({f"{name.removesuffix('.service')}.service" for name in (*_SERVICES, *names)})
