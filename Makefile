@@ -52,7 +52,7 @@ bench: setup
 	cd tests && for name in $(BENCH); do ../.venv/bin/python -m bench.$$name || exit; done
 
 docs: setup-python
-	.venv/bin/python tools/role_readme.py
+	PYTHONPATH=.collections .venv/bin/python tools/role_readme.py
 
 setup: setup-python
 	@tools/install-packages tools/packages/hosts.txt

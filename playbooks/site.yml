@@ -25,7 +25,8 @@
         common_scope: site
 
     - name: Check the fleet's settings and clusters  # noqa: run-once[task]
-      gpufleet.node._preflight:
+      gpufleet.node._fleet:
+        step: preflight
       run_once: true
       register: __gpu_preflight
 
@@ -54,8 +55,9 @@
       block:
         - name: Try all that is known to fail, and disturbs no job
           ansible.builtin.import_role:
-            name: gpufleet.node.amd_gpu
+            name: gpufleet.node.rocm
             tasks_from: rehearse
+          tags: rocm
 
         - name: Drain the node
           ansible.builtin.include_role:
@@ -72,6 +74,7 @@
 
         - name: Verify that nothing is left to do
           gpufleet.node._plan:
+            step: verify
           register: __gpu_host
           tags: always
 
@@ -85,7 +88,8 @@
       rescue:
         - name: See where the failure has left the host
           gpufleet.node._plan:
-            failure: "{{ ansible_failed_result }}"
+            step: verify
+            given: {failure: "{{ ansible_failed_result }}"}
           register: __gpu_host
           tags: always
 
@@ -109,16 +113,19 @@
   gather_facts: false
   tasks:
     - name: Label Nodes and deploy device plugins  # noqa: run-once[task]
-      gpufleet.node._kubernetes_cluster:
-        refused: "{{ __gpu_preflight['refused'] }}"
+      gpufleet.node._fleet:
+        step: clusters
+        given: {refused: "{{ __gpu_preflight['refused'] }}"}
       run_once: true
       register: __gpu_cluster
       when: __gpu_preflight['has_cluster']
       tags: gpu_kubernetes
 
     - name: Show the fleet  # noqa: run-once[task]
-      gpufleet.node._summary:
-        steps: ["{{ __gpu_preflight }}", "{{ __gpu_cluster | default({}) }}"]
+      gpufleet.node._fleet:
+        step: summary
+        given:
+          steps: ["{{ __gpu_preflight }}", "{{ __gpu_cluster | default({}) }}"]
       run_once: true
       register: __gpu_summary
       tags: always
@@ -129,7 +136,8 @@
       tags: always
 
     - name: Fail the hosts that are not as asked
-      gpufleet.node._outcome:
-        summed_up: true
+      gpufleet.node._fleet:
+        step: outcome
+        given: {summed_up: true}
       when: inventory_hostname in __gpu_summary['not_as_asked']
       tags: always

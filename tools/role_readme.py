@@ -1,17 +1,21 @@
-"""Write each role's README and defaults from its argument spec: `make docs`."""
+"""Write what follows from the roles' argument specs and their table: `make docs`."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from ansible_collections.gpufleet.node.plugins.module_utils._host.roles import ROLES as PROFILE
+
 ROLES = Path(__file__).resolve().parents[1] / "roles"
 WRITTEN = "Written by `make docs` from meta/argument_specs.yml."
+BORROWED = "      # The rest is written by `make docs`.\n"
 
 
 def paragraphs(description: str | list[str]) -> list[str]:
@@ -70,10 +74,31 @@ def public_roles() -> list[Path]:
     return sorted(spec.parents[1] for spec in ROLES.glob("*/meta/argument_specs.yml"))
 
 
-if __name__ == "__main__":
-    for public_role in public_roles():
-        (public_role / "README.md").write_text(render(public_role))
-        if values := defaults(public_role):
+def with_the_profiles_variables(spec: Path) -> str:
+    own = spec.read_text().partition(BORROWED)[0]
+    listed, rows = set(yaml.safe_load(own)["argument_specs"]["main"]["options"]), []
+    for role in PROFILE:
+        names = [name for name in read_spec(ROLES / role)["options"] if name not in listed]
+        first = f"&of_{role} {{type: raw, description: See the role C({role}).}}"
+        rows += [f"      {name}: {f'*of_{role}' if n else first}\n" for n, name in enumerate(names)]
+        listed.update(names)
+    return own + BORROWED + "".join(rows)
+
+
+def written_files() -> Iterator[tuple[Path, str]]:
+    """The specs come first, as the rest is made from them."""
+    for spec in (ROLES / name / "meta/argument_specs.yml" for name in ("amd_gpu", "gpu_report")):
+        yield spec, with_the_profiles_variables(spec)
+    tags = ROLES / "common/tasks/tags.yml"
+    yield tags, re.sub(r"tags: \[.*", f"tags: [{', '.join(PROFILE)}]", tags.read_text())
+    for role in public_roles():
+        yield role / "README.md", render(role)
+        if values := defaults(role):
             rows = "".join(f"{name}: {json.dumps(value)}\n" for name, value in values.items())
-            (public_role / "defaults").mkdir(exist_ok=True)
-            (public_role / "defaults/main.yml").write_text(f"---\n# {WRITTEN}\n{rows}")
+            yield role / "defaults/main.yml", f"---\n# {WRITTEN}\n{rows}"
+
+
+if __name__ == "__main__":
+    for path, text in written_files():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)

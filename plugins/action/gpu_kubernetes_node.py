@@ -6,13 +6,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils._base.errors import GpuError
 from ..module_utils._base.plan import Impact
-from ..module_utils._base.values import duration, is_unset
+from ..module_utils._base.values import duration, text
 from ..plugin_utils._controller.progress import Wait
-from ..plugin_utils._controller.variables import Variables
+from ..plugin_utils._controller.task import Action, Result, Task, failed
 from ..plugin_utils._inventory.maintenance import read_gate
 from ..plugin_utils._kubernetes.api import Api
 from ..plugin_utils._kubernetes.eviction import Rules
@@ -21,7 +19,7 @@ from ..plugin_utils._roll.alone import Alone
 from ..plugin_utils._roll.kubernetes import Kubernetes
 from ..plugin_utils._roll.machine import Examination
 from ..plugin_utils._roll.remote import Remote
-from ..plugin_utils._roll.session import connected, examine, failed, module_runner
+from ..plugin_utils._roll.session import connected, examine
 
 _IMPACTS = {"gpu": Impact.GPU, "all": Impact.REBOOT, "none": Impact.NONE}
 _ARGUMENT_SPEC = {
@@ -38,37 +36,34 @@ _ARGUMENT_SPEC = {
 }
 
 
-class ActionModule(ActionBase):  # type: ignore[misc]
-    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+class ActionModule(Action):
+    def work(self, task: Task) -> Result:
         _result, args = self.validate_argument_spec(_ARGUMENT_SPEC)
         try:
             with connected(args["kubeconfig"], args["context"] or None) as api:
-                return self._work(api, args, task_vars)
+                return self._work(api, args, task)
         except GpuError as error:
             return {"timed_out": False, **failed(error)}
 
-    def _work(self, api: Api, args: dict[str, Any], task_vars: Any) -> dict[str, Any]:
+    def _work(self, api: Api, args: dict[str, Any], task: Task) -> dict[str, Any]:
         name, wait = args["name"], Wait(args["name"], duration(args["timeout"], "timeout"))
         rules = Rules(args["force"], args["delete_emptydir_data"], args["evict_jobs"])
-        node = Alone(Kubernetes(api, name, rules), wait, check=self._task.check_mode)
+        node = Alone(Kubernetes(api, name, rules), wait, check=task.check)
         result: dict[str, Any] = {"held_by_other": any(node.standing.marks.less("module"))}
         if args["state"] == "schedulable":
-            node.give_back(lambda: self._examine_own(api, name, task_vars))
+            node.give_back(lambda: self._examine_own(api, name, task))
         else:
             node.drain(args["reason"], _IMPACTS[args["evict"]], waits=True)
             result["pods"] = node.found
         return {**result, "changed": node.changed}
 
-    def _examine_own(self, api: Api, name: str, task_vars: Any) -> Examination | None:
+    def _examine_own(self, api: Api, name: str, task: Task) -> Examination | None:
         """Only if the task runs for the Node's own host. A local connection may not lead there."""
-        variables = Variables(task_vars, self._templar)
-        remote = Remote(module_runner(self, task_vars), fenced=False)
+        remote = Remote(task, fenced=False)
         is_named = False
-        if not (self._task.delegate_to or self._connection.transport == "local"):
-            given = variables["gpu_kubernetes_node_name"]
-            node_name = None if is_unset(given) else str(given).strip()
-            is_named = find_node(api, task_vars["inventory_hostname"], "", node_name)[0] == name
+        if not task.may_run_elsewhere:
+            node_name = text(task.variables["gpu_kubernetes_node_name"])
+            is_named = find_node(api, task.host_name, "", node_name)[0] == name
         if not is_named:
             try:
                 hostname = remote.look().hostname
@@ -76,4 +71,4 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 return None
             if find_node(api, "", hostname, None)[0] != name:
                 return None
-        return examine(remote, read_gate(variables))
+        return examine(remote, read_gate(task.variables))

@@ -6,17 +6,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils._base.errors import GpuError, RefusedError
 from ..module_utils._base.plan import Impact
 from ..module_utils._base.values import duration
 from ..plugin_utils._controller.progress import Wait
-from ..plugin_utils._controller.variables import Variables
+from ..plugin_utils._controller.task import Action, Result, Task, failed
 from ..plugin_utils._inventory.maintenance import read_gate
 from ..plugin_utils._roll.alone import Alone
 from ..plugin_utils._roll.remote import Remote
-from ..plugin_utils._roll.session import examine, failed, module_runner
+from ..plugin_utils._roll.session import examine
 from ..plugin_utils._roll.slurm import Slurm
 
 _NO_ROOM = (
@@ -32,23 +30,22 @@ _ARGUMENT_SPEC = {
 }
 
 
-class ActionModule(ActionBase):  # type: ignore[misc]
-    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+class ActionModule(Action):
+    def work(self, task: Task) -> Result:
         _result, args = self.validate_argument_spec(_ARGUMENT_SPEC)
         result: dict[str, Any] = {}
         try:
-            self._work(args, task_vars, result)
+            self._work(args, task, result)
         except GpuError as error:
             result |= failed(error)
         return result
 
-    def _work(self, args: dict[str, Any], task_vars: Any, result: dict[str, Any]) -> None:
-        gate = read_gate(Variables(task_vars, self._templar))
-        title = args["name"] or task_vars["inventory_hostname"]
+    def _work(self, args: dict[str, Any], task: Task, result: dict[str, Any]) -> None:
+        gate = read_gate(task.variables)
+        title = args["name"] or task.host_name
         wait = Wait(title, duration(args["timeout"], "timeout"))
-        remote = Remote(module_runner(self, task_vars), fenced=False)
-        node = Alone(Slurm(remote, args["name"]), wait, check=self._task.check_mode)
+        remote = Remote(task, fenced=False)
+        node = Alone(Slurm(remote, args["name"]), wait, check=task.check)
         is_local = remote.slurm()["is_local"]
         others = str(node.standing.marks.less("module"))
         result.update(name=remote.slurm()["name"], held_by_other=others or None)

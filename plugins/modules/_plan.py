@@ -1,51 +1,60 @@
 #!/usr/bin/python
 # Copyright the gpufleet.node maintainers
 # SPDX-License-Identifier: Apache-2.0
-"""The documentation of the action plugin of this name."""
+"""Every planner, behind one module: a run costs the same however many roles there are."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _plan
 short_description: Plan a host, or verify its last plan (internal)
-version_added: 1.0.0
+version_added: 2.0.0
 author: The gpufleet.node maintainers (!UNKNOWN)
-description:
-  - Internal to the collection's roles. It can change in any release.
-  - Register it as C(__gpu_host). It keeps a refusal or a failure there, and does not fail.
-options:
-  scope:
-    description: The role to plan for, or V(site). Without one, the last plan is verified.
-    type: str
-  in_batch:
-    description: The host's batch begins, so its node is taken over from C(__gpu_preflight).
-    type: bool
-  failure:
-    description: The result of the task that failed while the last plan was applied.
-    type: dict
-extends_documentation_fragment: gpufleet.node._read_only
+description: Internal to the collection's roles. It can change in any release.
+extends_documentation_fragment: gpufleet.node._internal
 """
 
 EXAMPLES = r"""
 - name: Plan ROCm
   gpufleet.node._plan:
-    scope: rocm
+    step: rocm
   register: __gpu_host
 """
 
-RETURN = r"""
-pending:
-  description: The roles to apply. C(steps) has, by role, the private steps of its plan.
-  returned: always
-  type: list
-  elements: str
-next_step:
-  description: The tasks of the role C(gpu_maintenance) to run next, if any. They read
-    C(scheduler).
-  returned: always
-  type: str
-record:
-  description: All that the summary needs, as JSON. C(outcome) is also there on its own.
-  returned: always
-  type: str
-"""
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._host.node import describe_node
+from ..module_utils._host.roles import ROLES, Request
+from ..module_utils._host.survey import survey_maintenance
+from ..module_utils._rocm.catalog.options import hide_credentials
+from ..module_utils._system.runner import INTERNAL_SPEC, run_module
+
+
+def work(module: AnsibleModule) -> Mapping[str, Any]:
+    given, mirror = module.params["given"], hide_credentials(module, "secret")
+    plans, reboots = {}, False
+    for name in (name for name in ROLES if name in given["roles"]):
+        options = {**given["roles"][name], "mirror": mirror}
+        plans[name] = ROLES[name].plan(
+            Request(options, given["devices"], given["sysroot"], reboots)
+        )
+        reboots |= plans[name].may_reboot
+    if maintenance := given["roles"].get("gpu_maintenance"):
+        plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"])
+    return {
+        "plans": {name: plan.for_controller() for name, plan in plans.items()},
+        "node": given["node"] and describe_node(**given["node"]),
+        "is_root": os.geteuid() == 0,
+    }
+
+
+def main() -> None:
+    run_module(INTERNAL_SPEC, work)
+
+
+if __name__ == "__main__":
+    main()

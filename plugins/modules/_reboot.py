@@ -8,7 +8,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _reboot
 short_description: Reboot a host that is clear of work (internal)
-version_added: 1.0.0
+version_added: 2.0.0
 author: The gpufleet.node maintainers (!UNKNOWN)
 description: Internal to the collection's roles. It can change in any release.
 options:

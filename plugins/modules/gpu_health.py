@@ -101,13 +101,14 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._base.values import count
 from ..module_utils._health.check import check
-from ..module_utils._health.settings import parse_count, parse_ignore
+from ..module_utils._health.settings import parse_ignore
 from ..module_utils._system.runner import run_module
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
-    expected = parse_count(module.params["expected_gpus"], "expected_gpus")
+    expected = count(module.params["expected_gpus"], "expected_gpus")
     ignore = parse_ignore(module.params["ignore"], "ignore")
     return check(module.params["sysroot"] or "/", expected, ignore).as_dict()
 

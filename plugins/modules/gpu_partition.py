@@ -91,18 +91,19 @@ plan:
       elements: dict
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._maintenance.guard import changing
-from ..module_utils._partition.apply import converge_partition
+from ..module_utils._partition.planner import converge_partition
 from ..module_utils._system.runner import run_module
 
 
 @changing()
-def work(module: AnsibleModule) -> dict[str, Any]:
-    return converge_partition(module.params, check=module.check_mode)
+def work(module: AnsibleModule) -> Mapping[str, Any]:
+    return converge_partition(module.params, module.params["sysroot"], check=module.check_mode)
 
 
 def main() -> None:

@@ -63,7 +63,6 @@ findings:
   elements: dict
 """
 
-from dataclasses import asdict
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -74,7 +73,7 @@ from ..module_utils._system.runner import run_module
 
 
 def describe(module: AnsibleModule) -> dict[str, Any]:
-    plan = asdict(plan_rocm(*read_arguments(module)))
+    plan = plan_rocm(*read_arguments(module)).as_dict()
     return {**plan["state"], "changes": plan["changes"], "findings": plan["findings"]}
 
 

@@ -86,56 +86,22 @@ plan:
   type: dict
 """
 
-from dataclasses import asdict
-from importlib.util import find_spec
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.common.respawn import has_respawned, respawn_module
 
-from ..module_utils._base.errors import GpuError
-from ..module_utils._maintenance.guard import changing
 from ..module_utils._rocm.catalog.options import ARGUMENT_SPEC, HOST_SPEC, read_arguments
-from ..module_utils._rocm.converge import converge
-from ..module_utils._rocm.sources.files import FileChange, without_credentials
-from ..module_utils._system.platform import read_platform
+from ..module_utils._rocm.converge import release
 from ..module_utils._system.runner import run_module
 
 
-def release(module: AnsibleModule) -> dict[str, Any]:
-    arguments = read_arguments(module)
-    if read_platform().manager == "dnf" and not find_spec("dnf"):
-        if has_respawned():
-            raise GpuError("/usr/bin/python3 cannot import dnf. Install python3-dnf.")
-        respawn_module("/usr/bin/python3")
-    with changing():
-        changed, outcome, plan = converge(*arguments, check_mode=module.check_mode)
-    old, new = (sorted(f"{p.name} {p.version}" for p in ps) for ps in (outcome.old, outcome.new))
-    packages = FileChange("packages", "\n".join([*old, ""]), "\n".join([*new, ""]))
-    diff = [
-        {
-            "before_header": name,
-            "after_header": name,
-            "before": without_credentials(before),
-            "after": without_credentials(after),
-        }
-        for name, before, after in (packages, *outcome.files)
-    ]
-    return {
-        "changed": changed,
-        "diff": diff if module._diff else [],
-        "removed": old,
-        "installed": new,
-        "download_bytes": outcome.download_size,
-        "download": outcome.download,
-        "plan": {name: part for name, part in asdict(plan).items() if name != "steps"},
-        "ansible_facts": {"rocm": {key: plan.state[key] for key in ("version", "reboot_required")}},
-    }
+def work(module: AnsibleModule) -> dict[str, Any]:
+    return release(*read_arguments(module), check=module.check_mode)
 
 
 def main() -> None:
     own = {"download_only": {"type": "bool", "default": False}}
-    run_module({**ARGUMENT_SPEC, **HOST_SPEC, **own}, release)
+    run_module({**ARGUMENT_SPEC, **HOST_SPEC, **own}, work)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from .shell import PROJECT
 
 sys.path.append(str(PROJECT / ".collections"))
 
-from ansible_collections.gpufleet.node.plugins.module_utils._exporter import program
+from ansible_collections.gpufleet.node.plugins.module_utils._exporter import units
 
 _LINK = {
     "current_link_width": 16,
@@ -87,7 +87,7 @@ def every_sensor(root):
     return machine
 
 
-def install(folder, python=sys.executable, original=program.EXPORTER):
+def install(folder, python=sys.executable, original=units.EXPORTER):
     """Return the path of the program."""
     moved = replace(original, library=f"{folder}/library", python=python)
     moved.install_library()

@@ -71,6 +71,7 @@ def requests(kubeconfig, hosts, context="", **changes):
     return {
         name: {
             "is_node": True,
+            "off": False,
             "kubeconfig": kubeconfig,
             "context": context,
             "settings": shared,

@@ -3,18 +3,16 @@
 import json
 import os
 
-import ansible
 import pytest
 
 from rig import machines
-from rig.hosts import SYSROOT, Container
+from rig.hosts import CODE, SYSROOT, Container
 from rig.kubernetes_requests import facts
 from rig.playbook import play, write_play
 from rig.shell import PROJECT
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("acceptance")]
 KERNEL = PROJECT / "roles/gpu_acceptance/files/kernel.hip"
-MODULE = "ansible_collections.gpufleet.node.plugins.modules._gpu_acceptance"
 FIRST, SECOND = "0000:23:00.0", "0000:83:00.0"  # renderD129 and renderD128
 
 INSTALL = f"""
@@ -58,11 +56,16 @@ class Host(Container):
             f"echo {ailment} > /dev/dri/renderD129"
         )
 
-    def prove(self, before=":", **options):
+    def prove(self, before=":", check=False, **options):
         """`before` alters a mount namespace of the module's own."""
         arguments = {"gpu": facts(self.machine), "kernel": KERNEL.read_text(), "timeout": 120}
-        script = f"cd /mnt; {before}; python3 -Bm {MODULE} || :"
-        request = json.dumps({"ANSIBLE_MODULE_ARGS": {**arguments, **options}})
+        script = f"cd {CODE}; {before}; python3 -Bm plugins.modules._step || :"
+        given = {
+            "step": "acceptance",
+            "given": {**arguments, **options},
+            "_ansible_check_mode": check,
+        }
+        request = json.dumps({"ANSIBLE_MODULE_ARGS": given})
         return json.loads(self.sh(f"unshare --mount sh -ec '{script}'", input=request))
 
     def refusal(self, *args, **options):
@@ -75,8 +78,6 @@ class Host(Container):
 def installed():
     container = Host(f"gpufleet-acceptance-{os.getpid()}")
     volumes = (
-        f"--volume={PROJECT}/plugins:/mnt/ansible_collections/gpufleet/node/plugins:ro",
-        f"--volume={ansible.__path__[0]}:/mnt/ansible:ro",
         f"--volume={KERNEL}:/srv/kernel.hip:ro",
         "--ulimit=core=0",
     )
@@ -214,5 +215,5 @@ def test_what_stops_it_before_anything_runs(host, options, cause):
 
 
 def test_check_mode_proves_nothing_and_says_so(host):
-    result = host.prove(_ansible_check_mode=True)
+    result = host.prove(check=True)
     assert (result["skipped"], "not proven" in result["msg"]) == (True, True)

@@ -119,7 +119,7 @@ def test_a_sick_node_is_drained_while_its_job_runs_on(host, converge):
     host.slurm("sbatch --output /dev/null --wrap 'sleep 900'")
     host.awaits("allocated|none")
 
-    run = converge(gpu_report_expected_gpus="3", gpu_health_interval=10)
+    run = converge(gpu_expected_gpus="3", gpu_health_interval=10)
 
     assert health.SERIAL in run.text
     assert host.node() == f"draining|{OURS}"

@@ -93,7 +93,7 @@ def test_a_failed_change_is_in_the_table_and_stops_the_rest(container, fleet):
 
 def test_too_few_gpus_fail_the_run_and_the_changes_are_still_made(container, fleet):
     fleet["a"]["gpu_expected_gpus"] = 4
-    fleet["b"]["gpu_report_expected_gpus"] = "2"
+    fleet["b"]["gpu_expected_gpus"] = "2"
     run = play(fleet, "--limit=a,b", "--forks=1", fails=True)  # They share one /etc/group.
     assert "2 GPUs found, 4 expected" in run.summary
     assert "Hosts: 1 failed, 1 changed" in run.summary

@@ -7,13 +7,14 @@ import pwd
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._access import (
-    apply,
     planner,
     plugin,
     udev,
 )
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
+from ansible_collections.gpufleet.node.plugins.module_utils._system import installer
+from ansible_collections.gpufleet.node.plugins.module_utils._system.converge import converge
 from ansible_collections.gpufleet.node.plugins.module_utils._system.packages import Package
 from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
@@ -34,7 +35,7 @@ class Host:
         patch(udev, "_RULE_FOLDERS", [f"{root}{folder}" for folder in udev._RULE_FOLDERS])
         patch(udev, "device_nodes", lambda: {str(node): node.stat() for node in self.nodes})
         patch(udev, "is_running", lambda: self.udevd)
-        patch(planner, "host_packages", lambda: self.packages)
+        patch(installer, "host_packages", lambda: self.packages)
         patch(planner, "supported_platform", lambda: Platform("debian", "12"))
         patch(plugin, "is_offered", lambda _package, _manager: self.offered)
 
@@ -72,7 +73,8 @@ def test_with_nothing_asked_there_is_only_state(host, nothing):
     assert host.plan(
         is_kubernetes_node=nothing, users=nothing, rules_mode=nothing, cdi=nothing
     ) == [[], []]
-    assert (host.last.state, host.last.steps) == ({"device_access": "everyone", "cdi": None}, {})
+    assert host.last.state == {"device_access": "everyone", "cdi": None}
+    assert not host.last.has_work
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,6 @@ def test_a_new_kubernetes_node(host):
     rules = ["write 70-kfd.rules", "write 70-render.rules"]
     changes = [*rules, "open kfd", "open renderD128", f"install {PLUGIN}"]
     assert host.plan(is_kubernetes_node="yes", users=["ignored"]) == [changes, []]
-    assert (host.last.steps["replay"], host.last.steps["install"]) == (True, [PLUGIN])
 
 
 @as_root
@@ -116,7 +117,7 @@ def test_puppets_rules_differ_only_by_the_mode_asked_for(host, mode, writes):
     host.open_as_puppet_does()
     host.packages = [Package(PLUGIN, "1")]
     changes, findings = host.plan(is_kubernetes_node=True, rules_mode=mode)
-    assert (len(changes), findings, host.last.steps["replay"]) == (writes, [], bool(writes))
+    assert (len(changes), findings) == (writes, [])
 
 
 @as_root
@@ -133,8 +134,10 @@ def test_when_the_package_index_is_worth_fetching(host, new, offered, has_cluste
     if not new:
         host.open_as_puppet_does()
     host.offered = offered
-    _changes, notices = host.plan(is_kubernetes_node=True, has_cluster=has_cluster)
-    assert host.last.steps["refresh_index"] == fetches
+    _changes, notices = host.plan(
+        is_kubernetes_node=True, gpu_kubernetes_kubeconfig="config" * has_cluster
+    )
+    assert bool(host.last.fetch) == fetches
     assert [f"index lacks {PLUGIN}" in notice for notice in notices] == [True] * (not has_cluster)
 
 
@@ -142,10 +145,9 @@ def test_false_takes_away_rules_access_and_package(host):
     host.open_as_puppet_does()
     host.packages = [Package(PLUGIN, "1", requires=PLUGIN), Package("bash", "5")]
     rules = ["remove 70-kfd.rules", "remove 70-render.rules"]
-    changes = [*rules, "close kfd!", "close renderD128!", f"remove {PLUGIN}!"]
+    changes = [f"remove {PLUGIN}!", *rules, "close kfd!", "close renderD128!"]
     assert host.plan(is_kubernetes_node=False) == [changes, []]
-    assert (host.last.steps["replay"], host.last.steps["uninstall"]) == (True, [PLUGIN])
-    assert host.plan(is_kubernetes_node=False, device_plugin_package="") == [changes[:-1], []]
+    assert host.plan(is_kubernetes_node=False, device_plugin_package="") == [changes[1:], []]
 
 
 def test_a_package_that_another_needs_is_not_removed(host):
@@ -160,7 +162,6 @@ def test_without_udevd_a_node_cannot_be_closed(host):
     rules = ["remove 70-kfd.rules", "remove 70-render.rules"]
     notice = "Still open to every user, as udevd is not running: kfd, renderD128."
     assert host.plan(is_kubernetes_node=False) == [rules, [notice]]
-    assert not host.last.steps["replay"]
 
 
 def test_someone_elses_rule_is_a_notice_that_names_it(host):
@@ -236,7 +237,7 @@ def test_a_change_without_effect_fails(host, monkeypatch, wanted, mode, message)
     monkeypatch.setattr(udev, "replay", lambda: None)
     options = {"is_kubernetes_node": wanted, "device_plugin_package": ""}
     with pytest.raises(GpuError, match=message):
-        apply.apply_access(options, planner.plan_access(options))
+        converge(lambda: planner.plan_access(options), check=False, guard=guard.refuse_if_busy)
 
 
 def test_no_device_is_closed_under_a_job(host, monkeypatch):
@@ -245,5 +246,5 @@ def test_no_device_is_closed_under_a_job(host, monkeypatch):
     options = {"is_kubernetes_node": False}
 
     with pytest.raises(GpuError, match="in use by python"):
-        apply.apply_access(options, planner.plan_access(options))
+        converge(lambda: planner.plan_access(options), check=False, guard=guard.refuse_if_busy)
     assert all(map(os.path.exists, udev.RULES))

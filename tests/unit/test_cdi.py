@@ -10,6 +10,7 @@ from ansible.errors import AnsibleFilterError
 from ansible_collections.gpufleet.node.plugins.filter.cdi_spec import cdi_spec
 from ansible_collections.gpufleet.node.plugins.module_utils._access import cdi_file, cdi_setup
 from ansible_collections.gpufleet.node.plugins.module_utils._access.planner import plan_access
+from ansible_collections.gpufleet.node.plugins.module_utils._system import systemd
 from rig import machines
 from rig.kubernetes_requests import facts
 
@@ -72,17 +73,17 @@ def test_the_programs_library_holds_all_that_it_imports(tmp_path):
 def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(cdi_setup, "SPEC_FOLDERS", [tmp_path / "etc", tmp_path / "run"])
     monkeypatch.setattr(cdi_file, "PATH", str(tmp_path / "etc/ours.json"))
-    monkeypatch.setattr(cdi_setup, "has", lambda _program: True)
+    monkeypatch.setattr(systemd, "is_installed", lambda: True)
 
     def make(cdi, machine=machines.mi210, sysroot="machine"):
         machine(tmp_path / sysroot)
-        return plan_access({"cdi": cdi, "sysroot": str(tmp_path / sysroot)})
+        return plan_access({"cdi": cdi}, str(tmp_path / sysroot))
 
     return make
 
 
 def test_the_role_writes_what_the_filter_gives(plan):
-    written = {file["path"]: file["content"] for file in plan(" Yes").steps["write"]}
+    written = {change.subject: change.content for change in plan(" Yes").changes}
     assert json.loads(written[cdi_file.PATH]) == cdi_spec(facts(machines.mi210))
 
 

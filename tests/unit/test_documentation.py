@@ -9,9 +9,6 @@ import yaml
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.options import (
     ARGUMENT_SPEC,
 )
-from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.profile import (
-    ROLES as PROFILE,
-)
 from rig.shell import PROJECT
 
 README_TOOL = runpy.run_path(str(PROJECT / "tools/role_readme.py"))
@@ -28,15 +25,18 @@ def options(role):
     return {name: spec for entry in specs.values() for name, spec in entry["options"].items()}
 
 
-VARIABLES = {name for role in ROLES for name in options(role)} | {"gpu_serial"}
+VARIABLES = {name for role in ROLES for name in options(role)} | {
+    "gpu_serial",
+    "gpu_uninstall_group",
+}
 
 
-@pytest.mark.parametrize("role", ROLES, ids=lambda role: role.name)
-def test_defaults_and_readme_follow_the_argument_spec(role):
-    path = role / "defaults/main.yml"
-    defaults = yaml.safe_load(path.read_text()) if path.exists() else {}
-    assert defaults == README_TOOL["defaults"](role), "run make docs"
-    assert (role / "README.md").read_text() == README_TOOL["render"](role), "run make docs"
+def test_what_make_docs_writes_is_up_to_date():
+    written = README_TOOL["written_files"]()
+    assert [path for path, text in written if path.read_text() != text] == [], "run make docs"
+    assert [
+        r.name for r in ROLES if (r / "defaults").exists() != bool(README_TOOL["defaults"](r))
+    ] == []
 
 
 def test_the_role_rocm_has_the_options_and_defaults_of_its_module():
@@ -53,8 +53,6 @@ def test_a_role_lists_every_variable_that_it_obeys(role):
     obeyed = set(re.findall(r"\b(?:is|gpu|amd_gpu|rocm)_\w+", tasks)) & VARIABLES
     if re.search("tasks_from: (detect|survey)", tasks):
         obeyed |= {"gpu_sysroot", "gpu_vendor", "amd_gpu_models"}
-    if role.name in ("amd_gpu", "gpu_report"):
-        obeyed |= {name for part in PROFILE for name in options(PROJECT / "roles" / part)}
     assert obeyed - set(options(role)) == set()
 
 

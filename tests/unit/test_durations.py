@@ -11,7 +11,6 @@ from ansible_collections.gpufleet.node.plugins.module_utils._base.values import 
 from ansible_collections.gpufleet.node.plugins.module_utils._exporter import settings as exporter
 from ansible_collections.gpufleet.node.plugins.module_utils._health import planner as health
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog import settings as rocm
-from ansible_collections.gpufleet.node.plugins.module_utils._system.converge import accepted
 from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variables import SPECS
 from ansible_collections.gpufleet.node.plugins.plugin_utils._kubernetes import (
     settings as kubernetes,
@@ -22,7 +21,7 @@ from rig.kubernetes_requests import settings as cluster
 def planned(parse, typed):
     plan = Plan()
     found = parse({"interval": typed}, "/", plan)
-    accepted(plan)
+    plan.accepted()
     return found.interval
 
 

@@ -42,7 +42,7 @@ def hosts_with(name, *values):
     ],
 )
 def test_which_roles_are_asked_for(given, roles):
-    asked = [name for name, role in profile.ROLES.items() if role.is_asked_for(variables(**given))]
+    asked = [name for name in profile.ROLES if profile.is_asked_for(name, variables(**given))]
     assert asked == roles.split()
 
 

@@ -8,10 +8,10 @@ import pytest
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import RefusedError
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
 from ansible_collections.gpufleet.node.plugins.module_utils._partition import boot, driver, unit
-from ansible_collections.gpufleet.node.plugins.module_utils._partition.apply import (
+from ansible_collections.gpufleet.node.plugins.module_utils._partition.planner import (
     converge_partition,
+    plan_partition,
 )
-from ansible_collections.gpufleet.node.plugins.module_utils._partition.planner import plan_partition
 from ansible_collections.gpufleet.node.plugins.module_utils._partition.settings import (
     Settings,
     Wish,
@@ -45,7 +45,7 @@ def refusal(root, **options):
 
 
 def boot_command(root, **options):
-    text = plan(root, persistent=True, **options).steps["write"][-1]["content"]
+    text = "".join(c.content or "" for c in plan(root, persistent=True, **options).changes)
     return text.partition("ExecStart=")[2].partition(" --sysroot")[0]
 
 
@@ -108,7 +108,7 @@ def test_a_refusal_lists_the_pairs_that_the_firmware_leaves(amdgpu):
     ],
 )
 def test_values_as_people_type_them(amdgpu, typed):
-    assert plan(amdgpu.root, **typed).steps["details"] == [f"{SECOND}: SPX/NPS1 -> DPX/NPS1"]
+    assert plan(amdgpu.root, **typed).changes[0].details == [f"{SECOND}: SPX/NPS1 -> DPX/NPS1"]
 
 
 @pytest.mark.parametrize(
@@ -222,5 +222,5 @@ def test_no_mode_is_set_under_a_job(amdgpu, monkeypatch):
     options = {"compute": "CPX", "persistent": False, "sysroot": str(amdgpu.root)}
 
     with pytest.raises(RefusedError, match="in use by python"):
-        converge_partition(options, check=False)
+        converge_partition(options, options["sysroot"], check=False)
     assert plan(amdgpu.root).state == {"modes": {"SPX/NPS1": 2}}

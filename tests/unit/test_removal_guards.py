@@ -8,7 +8,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change, Plan
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm import (
     converge,
@@ -26,6 +26,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages import apt, dnf
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.apt import Apt
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.manager import Changes
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.plan import RocmPlan
 from ansible_collections.gpufleet.node.plugins.module_utils._system import installer
 from ansible_collections.gpufleet.node.plugins.module_utils._system.packages import Package
 from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
@@ -204,8 +205,9 @@ def test_nothing_goes_under_a_running_job(rehearse, monkeypatch):
 
 
 def test_a_job_refuses_the_change_before_anything_is_fetched_or_installed(monkeypatch):
-    plan = Plan(changes=[Change("remove", "rocm-core", disruptive=True)])
-    monkeypatch.setattr(converge, "survey", lambda *_host: (plan, target(state="absent")))
+    removal = Change("remove", "rocm-core", disruptive=True)
+    plan = RocmPlan(changes=[removal], target=target(state="absent"))
+    monkeypatch.setattr(converge, "plan_rocm", lambda *_host: plan)
     monkeypatch.setattr(guard, "kfd_holders", lambda: ["python (7)"])
     monkeypatch.setattr("os.geteuid", lambda: 0)
     with pytest.raises(GpuError, match="Drain the host"):

@@ -43,12 +43,12 @@ def fleet(tmp_path_factory):
     return {
         "stuck": local(stuck),
         "sick": local(sick),
-        "nv01": {**healthy, "gpu_report_expected_gpus": None},
-        "nv02": {**healthy, "gpu_report_expected_gpus": ""},
-        "nv03": {**healthy, "gpu_report_expected_gpus": " 4 ", "ROCM_VERSION": "6.4.3"},
-        "8x": {**healthy, "gpu_report_expected_gpus": "8x"},
-        "vf": local(machines.azure_mi300x_vf(root / "vf"), gpu_report_expected_gpus="16"),
-        "mixed": local(mixed, gpu_vendor="amd", gpu_report_expected_gpus=8),
+        "nv01": {**healthy, "gpu_expected_gpus": None},
+        "nv02": {**healthy, "gpu_expected_gpus": ""},
+        "nv03": {**healthy, "gpu_expected_gpus": " 4 ", "ROCM_VERSION": "6.4.3"},
+        "8x": {**healthy, "gpu_expected_gpus": "8x"},
+        "vf": local(machines.azure_mi300x_vf(root / "vf"), gpu_expected_gpus="16"),
+        "mixed": local(mixed, gpu_vendor="amd", gpu_expected_gpus=8),
         "odd": local(odd, rocm_state="purged"),
         "typo": {**healthy, "gpu_sysroot": str(root / "nowhere")},
         "down": DOWN,
@@ -98,7 +98,7 @@ def test_every_host_is_listed_with_its_outcome_and_findings(reported):
 @pytest.mark.parametrize(
     "cause",
     [
-        "gpu_report_expected_gpus is '8x'",
+        "gpu_expected_gpus is '8x'",
         "7 GPUs found, 8 expected",
         "product_name hangs",
         "rocm_state",

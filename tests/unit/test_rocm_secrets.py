@@ -25,7 +25,7 @@ REFUSED = [
 def answer(module, **arguments):
     return subprocess.run(
         [sys.executable, "-m", f"ansible_collections.gpufleet.node.plugins.modules.{module}"],
-        input=json.dumps({"ANSIBLE_MODULE_ARGS": {"devices": [], **arguments}}),
+        input=json.dumps({"ANSIBLE_MODULE_ARGS": arguments}),
         env={**os.environ, "PYTHONPATH": str(PROJECT / ".collections")},
         capture_output=True,
         text=True,
@@ -38,13 +38,18 @@ def answer(module, **arguments):
     [*(("rocm_info", mirror) for mirror in REFUSED), ("rocm_release", REFUSED[0])],
 )
 def test_a_refused_mirror_is_not_shown(module, mirror):
-    said = answer(module, mirror=mirror)
+    said = answer(module, mirror=mirror, devices=[])
     assert "rocm_mirror is not a plain URL" in said
     assert "s3cr3t" not in said
 
 
-def test_the_planners_do_not_show_it_either():
-    said = answer("_plans", roles={"rocm": {}}, mirror=REFUSED[0])
+@pytest.mark.parametrize(
+    ("module", "given"),
+    [("_plan", {"roles": {"rocm": {}}, "node": None}), ("_apply", {"options": {}})],
+)
+def test_the_roles_do_not_show_it_either(module, given):
+    given = {**given, "devices": [], "sysroot": "/"}
+    said = answer(module, step="rocm", given=given, secret=REFUSED[0])
     assert "rocm_mirror is not a plain URL" in said
     assert "s3cr3t" not in said
 

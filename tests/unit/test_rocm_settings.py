@@ -1,7 +1,5 @@
 """Settings as people type them."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -65,7 +63,7 @@ def test_versions_mean_what_their_writer_meant(meant, typed):
         ({"version": "6.2", "prerequisites": ["--purge"]}, "rocm_prerequisites"),
         ({"version": "6.2", "key_fingerprint": "9386B48A1A693C5C"}, "all 40"),
         ({"version": "6.2", "mirror": "mirror.example.org"}, "not a plain URL"),
-        ({"version": "6.2", "timeout": 0}, "number of seconds"),
+        ({"version": "6.2", "timeout": 0}, "Give seconds from 1"),
         ({"version": "6.1.2", "source": "distro", "driver": "dkms"}, "needs rocm_source: amd"),
     ],
 )
@@ -100,11 +98,6 @@ def test_typed_and_clean_settings_mean_the_same():
     clean = {"driver": "dkms", "adopt": True, "packages": ["a1", "b1"], "gfx_targets": ["gfx942"]}
     typed = {"driver": " DKMS", "adopt": "Yes", "packages": "a1, b1,", "gfx_targets": "GFX942"}
     assert parse_settings({**typed, "firmware": "", "timeout": "30"}) == parse_settings(clean)
-
-
-def test_settings_survive_the_trip_through_a_modules_options():
-    settings = parse_settings({"version": 624, "releases": {6.2: {"driver": "6.2.1"}}})
-    assert parse_settings(json.loads(json.dumps(settings.as_options()))) == settings
 
 
 def test_a_fingerprint_can_be_pasted_from_gpg():

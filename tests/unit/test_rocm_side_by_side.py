@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._system.platform imp
 
 def kept(value, version="7.2.4", **raw):
     settings = parse_settings({"version": version, "keep_versions": value, **raw})
-    return settings.as_options()["keep_versions"]
+    return list(map(str, settings.keep_versions))
 
 
 def target(version, keep, system="debian 12", **raw):

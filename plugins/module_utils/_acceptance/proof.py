@@ -14,10 +14,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._base.errors import GpuError
+from .._base.values import count
 from .._hardware.count import Device, counted_gpus
 from .._system.program import PYTHON
 from . import probe
-from .user import User
+from .settings import parse_timeout
+from .user import User, find_user
 
 _AMD_PREFIX = "/opt/rocm"
 
@@ -43,6 +45,42 @@ class Trial:
     def slot(self) -> str:
         """The address without its function, which ROCm gives as 0 or as a partition's index."""
         return str(self.device["address"]).rpartition(".")[0]
+
+
+def prove(
+    gpu: Mapping[str, Any],
+    kernel: str,
+    user: object,
+    timeout: object,
+    expected_gpus: object,
+    *,
+    check: bool,
+) -> dict[str, Any]:
+    """A task's result, from the role's variables."""
+    seconds, gpus = (
+        parse_timeout(timeout),
+        gpus_to_prove(gpu, count(expected_gpus, "gpu_expected_gpus")),
+    )
+    account = find_user(user, nodes_of(gpus))
+    if os.geteuid():
+        raise GpuError(f"Only root can run the test as {account.name}. Set become: true.")
+    if check:
+        return {"skipped": True, "msg": "Check mode runs nothing, so ROCm is not proven."}
+    proof = Proof(gpus, account, kernel, seconds)
+    proof.run()
+    return {
+        "failed": not all(trial.is_proven for trial in proof.trials),
+        "msg": verdict(proof.trials, account, gpu),
+        "gpus": [
+            {
+                "address": t.device["address"],
+                "listed": t.listed,
+                "computed": t.computed,
+                "problems": t.problems,
+            }
+            for t in proof.trials
+        ],
+    }
 
 
 def gpus_to_prove(gpu: Mapping[str, Any], expected: int) -> list[Device]:

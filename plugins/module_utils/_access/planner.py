@@ -7,15 +7,18 @@ import os
 import pwd
 import stat
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from .._base.errors import GpuError
 from .._base.plan import Change, Plan
 from .._base.values import is_unset, switch
 from .._maintenance import guard
-from .._system.files import ManagedFile, has_drifted, read_file
-from .._system.installer import host_packages
-from .._system.packages import missing_packages, relation_names
+from .._system import installer
+from .._system.commands import run
+from .._system.deployment import Deployment
+from .._system.files import ManagedFile, read_file
+from .._system.packages import relation_names
 from .._system.platform import supported_platform
 from . import cdi_setup, plugin, udev
 
@@ -25,30 +28,36 @@ _GROUPS = ("render", "video")
 _Nodes = Mapping[str, os.stat_result]
 
 
-def plan_access(options: Mapping[str, Any]) -> Plan:
+def plan_access(options: Mapping[str, Any], sysroot: str = "/") -> Plan:
     nodes = udev.device_nodes()
     plan = Plan(state={"device_access": udev.device_access(nodes.values()), "cdi": None})
+    plan.remedy = (
+        "Check whether another tool manages it, or a cache such as nscd's is stale. "
+        "For a device node, `udevadm test` shows the rule that sets its mode."
+    )
     kubernetes, mode, package = "unset", _RULES_MODES[0], None
     with plan.refusing():
         kubernetes = switch(options.get("is_kubernetes_node"), "is_kubernetes_node")
     with plan.refusing():
         mode = _rules_mode(options.get("rules_mode"))
     with plan.refusing():
-        package = plugin.package_name(options.get("device_plugin_package"))
+        package = plugin.package_name(options.get("device_plugin_package", plugin.DEFAULT_PACKAGE))
     with plan.refusing():
         if kubernetes == "on":
             _open_nodes(plan, nodes, mode)
-            _add_plugin(plan, package, has_cluster=bool(options.get("has_cluster")))
+            _add_plugin(
+                plan, package, has_cluster=not is_unset(options.get("gpu_kubernetes_kubeconfig"))
+            )
         elif kubernetes == "off":
+            _remove_plugin(plan, package)  # while it can still reach its GPUs
             _close_nodes(plan, nodes)
-            _remove_plugin(plan, package)
     with plan.refusing():
         if kubernetes != "on" and (users := _user_names(options.get("users"))):
             _join_groups(plan, nodes, users)
     with plan.refusing():
         cdi = switch(options.get("cdi"), "gpu_access_cdi")
         if cdi == "on":
-            cdi_setup.keep(plan, os.path.normpath(options.get("sysroot") or "/"))
+            cdi_setup.keep(plan, os.path.normpath(sysroot))
         elif cdi == "off":
             cdi_setup.drop(plan)
     guard.note_if_busy(plan)
@@ -76,20 +85,29 @@ def _is_open(node: os.stat_result) -> bool:
 
 
 def _open_nodes(plan: Plan, nodes: _Nodes, mode: str) -> None:
-    files = (ManagedFile(path, rule, mode) for path, rule in udev.RULES.items())
-    plan.steps["write"] = [file._asdict() for file in files if has_drifted(file)]
-    plan.changes += [Change("write", file["path"]) for file in plan.steps["write"]]
+    files = [ManagedFile(path, rule, mode) for path, rule in udev.RULES.items()]
+    rules = Deployment(files=files, after=_replay_and_check)
+    plan.changes += rules.changes()
     if udev.is_running():
-        plan.changes += [Change("open", path) for path in nodes if not _is_open(nodes[path])]
-        plan.steps["replay"] = bool(plan.changes)
+        plan.changes += [rules.change("open", path) for path in nodes if not _is_open(nodes[path])]
     else:
         plan.notice("udevd is not running, so the udev rules take effect when it starts.")
 
 
+def _replay_and_check() -> None:
+    udev.replay()
+    shut = [path for path, node in udev.device_nodes().items() if not _is_open(node)]
+    if shut and udev.is_running():
+        raise GpuError(
+            f"The rules are in place, but {', '.join(shut)} did not get mode 0666. "
+            "A later udev rule overrides them; `udevadm test` on the device shows which."
+        )
+
+
 def _close_nodes(plan: Plan, nodes: _Nodes) -> None:
     ours = [path for path, rule in udev.RULES.items() if read_file(path) == rule]
-    plan.steps["remove"] = ours
-    plan.changes += [Change("remove", path) for path in ours]
+    rules = Deployment(obsolete=ours, after=udev.replay)
+    plan.changes += rules.changes()
     if foreign := [path for path in udev.RULES if os.path.exists(path) and path not in ours]:
         plan.notice(f"Left in place, as the content is not ours: {', '.join(foreign)}.")
     still_open: dict[str, list[str]] = {}
@@ -97,27 +115,25 @@ def _close_nodes(plan: Plan, nodes: _Nodes) -> None:
         if rule := udev.opening_rule(path, ignored=ours):
             still_open.setdefault(f"the udev rule {rule} opens them", []).append(path)
         elif udev.is_running():
-            plan.changes.append(Change("close", path, disruptive=True))
+            plan.changes.append(Change("close", path, disruptive=True, do=rules.apply))
         else:
             still_open.setdefault("udevd is not running", []).append(path)
     for why, paths in still_open.items():
         plan.notice(f"Still open to every user, as {why}: {', '.join(paths)}.")
-    plan.steps["replay"] = udev.is_running() and bool(plan.changes)
 
 
 def _add_plugin(plan: Plan, package: str | None, *, has_cluster: bool) -> None:
     if package:
         manager = supported_platform().manager
-        if not missing_packages([package], host_packages()):
+        if not (changes := installer.installing([package])):
             return
-        offered = plugin.is_offered(package, manager)
-        if offered:
-            plan.steps["install"] = [package]
-            plan.changes.append(Change("install", package))
+        if offered := plugin.is_offered(package, manager):
+            plan.changes += changes
             return
         # A new node is when its repositories were last changed; a converged one is not asked again.
         # This is no change: where no repository answers, it would be drift that no run clears.
-        plan.steps["refresh_index"] = offered is None or bool(plan.steps["write"])
+        if offered is None or any(change.action == "write" for change in plan.changes):
+            plan.fetch = installer.refresh_index
     if not has_cluster:
         cause = f"the host's package index lacks {package}" if package else "no package is named"
         plan.notice(
@@ -126,7 +142,7 @@ def _add_plugin(plan: Plan, package: str | None, *, has_cluster: bool) -> None:
 
 
 def _remove_plugin(plan: Plan, package: str | None) -> None:
-    installed = host_packages() if package else []
+    installed = installer.host_packages() if package else []
     if package and any(found.name == package for found in installed):
         # An rpm can require its own name.
         dependents = {p.name for p in installed if package in relation_names(p.requires)}
@@ -135,8 +151,8 @@ def _remove_plugin(plan: Plan, package: str | None) -> None:
                 f"is_kubernetes_node is false, but {', '.join(sorted(dependents))} would go with "
                 f"{package}. Remove that first, or set gpu_access_device_plugin_package to ''."
             )
-        plan.steps["uninstall"] = [package]
-        plan.changes.append(Change("remove", package, disruptive=True))
+        do = partial(installer.remove, [package])
+        plan.changes.append(Change("remove", package, disruptive=True, do=do))
 
 
 def _join_groups(plan: Plan, nodes: _Nodes, users: list[str]) -> None:
@@ -144,14 +160,21 @@ def _join_groups(plan: Plan, nodes: _Nodes, users: list[str]) -> None:
     # Whichever group really owns the nodes, unless that is root's.
     owners = [known.get(node.st_gid) for node in nodes.values() if node.st_gid]
     groups = list(dict.fromkeys((*_GROUPS, *filter(None, owners))))
-    plan.steps["groups"] = [group for group in groups if group not in known.values()]
-    plan.changes += [Change("create", f"the group {group}") for group in plan.steps["groups"]]
-    joins = plan.steps["joins"] = []
+    for group in (group for group in groups if group not in known.values()):
+        create = partial(run, "groupadd", "--system", group)
+        plan.changes.append(Change("create", f"the group {group}", do=create))
+    joins = []
     for user in users:
         with plan.refusing():
             held = {known.get(gid) for gid in os.getgrouplist(user, _primary_group(user))}
-            joins += [[user, group] for group in groups if group not in held]
-    plan.changes += [Change("add", f"{user} to {group}") for user, group in joins]
+            joins += [(user, group) for group in groups if group not in held]
+    # Unlike usermod, gpasswd also takes accounts from LDAP.
+    plan.changes += [
+        Change("add", f"{user} to {group}", do=partial(run, "gpasswd", "--add", user, group))
+        for user, group in joins
+    ]
+    if joins:
+        plan.parting.append(f"Must log in again to use the GPU: {', '.join(dict(joins))}.")
 
 
 def _primary_group(user: str) -> int:

@@ -12,9 +12,6 @@ DEFAULT_PACKAGE = "amd-k8s-device-plugin"
 
 
 def package_name(value: object) -> str | None:
-    """None is the default, and empty text is no package."""
-    if value is None:
-        return DEFAULT_PACKAGE
     if not value or is_unset(value):
         return None
     check_package_names("gpu_access_device_plugin_package", [str(value).strip()])

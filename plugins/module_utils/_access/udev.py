@@ -53,8 +53,15 @@ def opening_rule(node: str, ignored: Collection[str]) -> str | None:
     return opener
 
 
+def reload() -> None:
+    if is_running():
+        run("udevadm", "control", "--reload")
+
+
 def replay() -> None:
-    run("udevadm", "control", "--reload")
+    if not is_running():
+        return
+    reload()
     # On a change event, udev would leave a node at the mode that a removed rule gave it.
     run(
         *("udevadm", "trigger", "--settle", "--action=add"),

@@ -11,8 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .._system import sysfs
-from .._system.commands import attempt
+from .._system import sysfs, systemd
 from .._system.files import read_file
 
 DEBIAN_FOLDER = "/var/lib/prometheus/node-exporter"
@@ -72,7 +71,7 @@ def find(root: str = "/") -> NodeExporter:
         is_open = all(command and _is_open(process) for process, command in running)
         return NodeExporter("running" if is_open or folders else "hidden", _expanded(folders))
     # With hidepid, only systemd tells of another account's process.
-    runs = bool(running) or attempt("systemctl", "is-active", "--quiet", *_UNITS).rc == 0
+    runs = bool(running) or systemd.is_active(*_UNITS)
     if not os.path.exists(f"{root}{_DEBIAN_PROGRAM}"):
         return NodeExporter("hidden" if runs else "absent", [])
     settings = read_file(f"{root}/etc/default/prometheus-node-exporter") or ""

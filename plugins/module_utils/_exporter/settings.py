@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from .._base.errors import GpuError
 from .._base.plan import Plan
-from .._base.values import duration, is_plain_path, is_unset, switch
+from .._base.values import choice, duration, is_plain_path, is_unset, switch
 from .address import parse_address
 
 DEFAULT_INTERVAL = 60
+_MODES = ("textfile", "http")
 
 
 class Settings(NamedTuple):
@@ -42,7 +43,7 @@ def parse_settings(options: Mapping[str, Any], sysroot: str | None, plan: Plan) 
             settings = settings._replace(mode="off")
     with plan.refusing():
         if "mode" in given and settings.mode != "off":
-            settings = settings._replace(mode=_mode(given["mode"]))
+            settings = settings._replace(mode=choice(given["mode"], "rocm_exporter_mode", _MODES))
     with plan.refusing():
         if "outfile" in given:
             settings = settings._replace(outfile=_outfile(given["outfile"]))
@@ -52,17 +53,12 @@ def parse_settings(options: Mapping[str, Any], sysroot: str | None, plan: Plan) 
             settings = settings._replace(host=host, port=port)
     with plan.refusing():
         if "interval" in given:
-            settings = settings._replace(interval=_interval(given["interval"]))
+            seconds = duration(given["interval"], "rocm_exporter_interval", 5, 3600)
+            settings = settings._replace(interval=seconds)
     with plan.refusing():
         if sysroot:
             settings = settings._replace(sysroot=_path(sysroot, "gpu_sysroot"))
     return settings
-
-
-def _mode(mode: str) -> str:
-    if mode not in ("textfile", "http"):
-        raise GpuError(f"rocm_exporter_mode is {mode!r}. Set it to textfile or http.")
-    return mode
 
 
 def _outfile(outfile: str) -> str:
@@ -83,16 +79,6 @@ def _address(listen: str) -> tuple[str, int]:
             "Choose a port from 1024 up."
         )
     return host, port
-
-
-def _interval(interval: str) -> int:
-    seconds = duration(interval, "rocm_exporter_interval")
-    if not 5 <= seconds <= 3600:
-        raise GpuError(
-            f"rocm_exporter_interval is {interval!r}. Give whole seconds from 5 to 3600, "
-            "or a time such as 30s or 5m."
-        )
-    return seconds
 
 
 def _path(path: str, variable: str) -> str:

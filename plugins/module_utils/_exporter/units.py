@@ -1,14 +1,21 @@
-"""The exporter's systemd units."""
+"""What the exporter puts on a host."""
 
 from __future__ import annotations
 
 import os
 
-from .._system.files import UNITS, ManagedFile
-from .program import EXPORTER
+from .._system import systemd
+from .._system.files import ManagedFile
+from .._system.program import Program
+from . import cli
 from .settings import DEFAULT_INTERVAL
 
-FOLDER = UNITS
+EXPORTER = Program(
+    path=f"/usr/local/bin/{cli.PROGRAM}",
+    library=f"/usr/local/lib/{cli.PROGRAM}",
+    role="rocm_exporter",
+    entry="_exporter.cli",
+)
 # The first two are the names that Puppet gave them.
 TIMER = "prometheus_amd_rocm_stats.timer"
 JOB = "prometheus_amd_rocm_stats.service"
@@ -147,4 +154,4 @@ def _is_hidden(folder: str) -> bool:
 
 
 def _file(name: str, content: str) -> ManagedFile:
-    return ManagedFile(f"{FOLDER}/{name}", _HEADER + content)
+    return ManagedFile(f"{systemd.UNITS}/{name}", _HEADER + content)

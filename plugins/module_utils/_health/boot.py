@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
-from time import monotonic, sleep
 
+from .._base import wait
 from .._base.errors import GpuError
-from .._system.commands import attempt
 from .._system.files import ManagedFile, write_file
-from .._system.slurm import Node, _option, find_node
+from .._system.slurm import find_starting_node
 from .slurm import take_out
 from .verdict import Verdict
 
@@ -25,11 +23,9 @@ def admit(examine: Callable[[], Verdict]) -> str:
     """Returns a line for the log, or raises if slurmd must not start. Resuming is the timer's."""
     if os.path.exists(PASSED):
         return "The GPUs have been checked since the boot."
-    deadline = monotonic() + _DRIVER_SECONDS
-    while not (verdict := examine()).healthy and _may_be_loading(verdict):
-        if monotonic() >= deadline:
+    for _attempt in wait.attempts(_DRIVER_SECONDS, pause=1):
+        if (verdict := examine()).healthy or not _may_be_loading(verdict):
             break
-        sleep(1)
     line = f"{verdict.word}: {verdict.summary}."
     if not verdict.healthy:
         try:
@@ -50,7 +46,7 @@ def _may_be_loading(verdict: Verdict) -> bool:
 
 
 def _keep_jobs_off(verdict: Verdict) -> None:
-    if not (node := _starting_node()):
+    if not (node := find_starting_node()):
         raise GpuError("Cannot find Slurm's commands, to drain the node.")
     take_out(node, verdict)
     status = node.status()
@@ -59,14 +55,3 @@ def _keep_jobs_off(verdict: Verdict) -> None:
         raise GpuError(f"Slurm could put {node.name} back in service as slurmd registers.")
     if jobs := node.jobs():
         raise GpuError(f"Slurm has already given {node.name} to {', '.join(jobs)}.")
-
-
-def _starting_node() -> Node | None:
-    """No slurmd runs yet. This process has its environment, and its unit has its command."""
-    shown = attempt("systemctl", "show", "--property=ExecStart", "--value", "slurmd").stdout
-    if unit := re.search(r"path=(\S+) ; argv\[\]=(.*?) ;", shown):
-        folder, command = os.path.dirname(os.path.realpath(unit[1])), os.path.expandvars(unit[2])
-        path = f"{folder}:{os.path.dirname(folder)}/bin:{os.environ.get('PATH', os.defpath)}"
-        given = {"SLURMD_NODENAME": _option(command, "N"), "SLURM_CONF": _option(command, "f")}
-        os.environ.update({name: value for name, value in given.items() if value}, PATH=path)
-    return find_node()

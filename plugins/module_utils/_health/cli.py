@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .._base.errors import GpuError
+from .._base.values import count
 from . import settings
 from .check import check
 from .verdict import Verdict
@@ -82,8 +83,7 @@ def _choose(options: argparse.Namespace) -> settings.Settings:
     if options.sysroot:
         chosen = chosen._replace(sysroot=options.sysroot)
     if options.expected_gpus is not None:
-        count = settings.parse_count(options.expected_gpus, "--expected-gpus")
-        chosen = chosen._replace(expected_gpus=count)
+        chosen = chosen._replace(expected_gpus=count(options.expected_gpus, "--expected-gpus"))
     if options.ignore is not None:
         chosen = chosen._replace(ignore=settings.parse_ignore(options.ignore, "--ignore"))
     return chosen

@@ -5,25 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from .._base.errors import GpuError
-from .._base.plan import Change, Finding, Plan
-from .._base.values import duration, is_unset, switch
+from .._base.plan import Finding, Plan
+from .._base.values import count, duration, is_unset, switch
 from .._exporter.health import FILE as VERDICT
 from .._hardware.count import counted_gpus
 from .._hardware.watchdog import watched
-from .._system.commands import attempt, has, systemd_runs
-from .._system.files import ManagedFile, has_drifted
-from .._system.program import PYTHON, read_interpreter
+from .._system import systemd
+from .._system.deployment import Deployment, require_systemd_and_python
+from .._system.files import ManagedFile
 from .._system.slurm import find_node
-from . import cards, settings, units
+from . import boot, cards, settings, units
 from .check import check, detect
 from .settings import Settings
 from .slurm import has_drained
-from .units import PROGRAM, TIMER
-
-_INTERVALS = range(10, 3601)
+from .units import JOB, PROGRAM, TIMER
 
 
 def plan_health(
@@ -31,7 +32,6 @@ def plan_health(
 ) -> Plan:
     plan = plan_setup(options, sysroot)
     plan.state = {"healthy": None, "faults": []}
-    plan.steps["settings"] = dict(options)
     if plan.refusals:
         return plan
     chosen = _parse(options, sysroot, plan, _wish(options))
@@ -64,18 +64,25 @@ def plan_setup(options: Mapping[str, Any], sysroot: str) -> Plan:
     with plan.refusing():
         wish = _wish(options)
     chosen = _parse(options, sysroot, plan, wish)
+    resumes, drained = False, None
+    if wish == "off" or (wish == "on" and not chosen.slurm):
+        with plan.refusing():
+            resumes, drained = _ask_slurm(plan)
+    deployment = Deployment()
     if wish == "on":
         with plan.refusing():
             # After a refusal, the count may be what was refused.
             forget = not plan.refusals and _given(options) == 0
-            _plan_install(plan, chosen, _cards_file(chosen.sysroot, forget=forget))
+            deployment = _installed(plan, chosen, _cards_file(chosen.sysroot, forget=forget))
     elif wish == "off":
         files = [file.path for file in units.files(Settings())]
         folders = [os.path.dirname(VERDICT), os.path.dirname(cards.PATH), PROGRAM.library]
-        _plan_removal(plan, [units.TIMER_LINK, *files, *folders])
-    if wish == "off" or (wish == "on" and not chosen.slurm):
-        with plan.refusing():
-            _plan_resume(plan)
+        deployment = Deployment(obsolete=[*files, PROGRAM.path, *folders], units=(TIMER, JOB))
+    if resumes:
+        deployment = replace(deployment, before=_resume)
+    plan.changes += deployment.changes()
+    if drained:
+        plan.changes.append(deployment.change("resume", f"the Slurm node {drained}"))
     return plan
 
 
@@ -87,14 +94,15 @@ def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan, wish: str) -> S
     """What is wrong becomes a refusal in `plan`."""
     chosen = Settings(os.path.abspath(sysroot))
     with plan.refusing():
-        count = _given(options)
-        chosen = chosen._replace(expected_gpus=_kept_count(wish) if count is None else count)
+        given = _given(options)
+        chosen = chosen._replace(expected_gpus=_kept_count(wish) if given is None else given)
     with plan.refusing():
         ignore = settings.parse_ignore(options.get("ignore"), "gpu_health_ignore")
         chosen = chosen._replace(ignore=ignore)
     with plan.refusing():
         if not is_unset(options.get("interval")):
-            chosen = chosen._replace(interval=_interval(options["interval"]))
+            seconds = duration(options["interval"], "gpu_health_interval", 10, 3600)
+            chosen = chosen._replace(interval=seconds)
     with plan.refusing():
         if switch(options.get("slurm"), "gpu_health_slurm") == "off":
             chosen = chosen._replace(slurm=False)
@@ -102,8 +110,8 @@ def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan, wish: str) -> S
 
 
 def _given(options: Mapping[str, Any]) -> int | None:
-    count = options.get("expected_gpus")
-    return None if is_unset(count) else settings.parse_count(count, "gpu_expected_gpus")
+    given = options.get("gpu_expected_gpus")
+    return None if is_unset(given) else count(given, "gpu_expected_gpus")
 
 
 def _kept_count(wish: str) -> int:
@@ -129,63 +137,70 @@ def _cards_file(sysroot: str, *, forget: bool) -> ManagedFile:
     return ManagedFile(cards.PATH, f"{vendor}\n")
 
 
-def _interval(value: object) -> int:
-    if (seconds := duration(value, "gpu_health_interval")) in _INTERVALS:
-        return seconds
-    raise GpuError(
-        f"gpu_health_interval is {value!r}. Give from {_INTERVALS[0]} to {_INTERVALS[-1]} "
-        "seconds, such as 60 or 5m."
+def _installed(plan: Plan, chosen: Settings, cards_file: ManagedFile) -> Deployment:
+    require_systemd_and_python("The health check", "leave gpu_health_enabled unset")
+    if not systemd.runs():
+        plan.notice("systemd is not running, so the health check starts at the next boot.")
+    return Deployment(
+        programs=[PROGRAM],
+        files=[cards_file, *units.files(chosen)],
+        obsolete=[] if chosen.slurm else [units.DROP_IN],
+        units=(TIMER, JOB),
+        enabled=TIMER,
+        keeps_running=True,
+        before=_let_slurmd_pass if chosen.slurm else None,
+        after=partial(_prove, plan, chosen),
     )
 
 
-def _plan_install(plan: Plan, chosen: Settings, cards_file: ManagedFile) -> None:
-    cache_tag = read_interpreter().cache_tag
-    if not (has("systemctl") and cache_tag):
-        raise GpuError(
-            f"The health check needs systemd and {PYTHON}, and this host lacks one. "
-            "Install it, or leave gpu_health_enabled unset."
-        )
-    if PROGRAM.library_drift(cache_tag):
-        plan.steps["library"] = True
-        plan.changes.append(Change("write", PROGRAM.library))
-    files = [cards_file, *units.files(chosen)]
-    plan.steps["write"] = [file._asdict() for file in files if has_drifted(file)]
-    plan.changes += [Change("write", file["path"]) for file in plan.steps["write"]]
-    if not chosen.slurm:
-        _plan_removal(plan, [units.DROP_IN])
-    plan.steps["start"] = True
-    if not os.path.exists(units.TIMER_LINK):
-        plan.changes.append(Change("enable", TIMER))
-    if not systemd_runs():
-        plan.notice("systemd is not running, so the health check starts at the next boot.")
-    elif attempt("systemctl", "is-active", TIMER).rc:
-        plan.changes.append(Change("start", TIMER))
+def _let_slurmd_pass() -> None:
+    """Where the drop-in is new, jobs may be running, and the timer has this boot in hand."""
+    if systemd.runs() and not os.path.exists(units.DROP_IN):
+        boot.let_pass()
 
 
-def _plan_removal(plan: Plan, paths: Sequence[str]) -> None:
-    plan.steps["remove"] = [path for path in paths if os.path.lexists(path)]
-    plan.changes += [Change("remove", path) for path in plan.steps["remove"]]
-
-
-def _plan_resume(plan: Plan) -> None:
-    """Nothing would lift the check's own drain later. Slurm is asked only if there can be one."""
-    if not _may_have_drained():
+def _prove(plan: Plan, chosen: Settings) -> None:
+    """The timer starts only once a run has given a verdict, whichever it is."""
+    if not systemd.runs():
         return
-    plan.steps["resume"] = True  # Even with no drain yet: the timer still runs.
+    Path(VERDICT).unlink(missing_ok=True)
+    started = systemd.try_to("start", JOB)
+    if not os.path.exists(VERDICT):
+        raise GpuError(
+            f"{JOB} gives no verdict. Put right what its log names, then run again: "
+            f"{systemd.log(JOB)}{started.stderr}"
+        )
+    try:
+        if chosen.slurm and (node := find_node()):
+            node.status()
+    except GpuError as error:
+        plan.parting.append(
+            f"The health check cannot drain this node yet. {error} "
+            "Put that right, or set gpu_health_slurm to false."
+        )
+
+
+def _resume() -> None:
+    """Nothing would lift the check's own drain later."""
+    if (node := find_node()) and has_drained(node):
+        node.resume()
+
+
+def _ask_slurm(plan: Plan) -> tuple[bool, str | None]:
+    """Whether to look for our drain once the timer has stopped, and the node that has it now."""
+    if not _may_have_drained():
+        return False, None
     node = None
     try:
-        if (node := find_node()) and has_drained(node):
-            plan.changes.append(Change("resume", f"the Slurm node {node.name}"))
+        return True, node.name if (node := find_node()) and has_drained(node) else None
     except GpuError as error:
         if node and node.is_running:
             raise GpuError(
                 f"Cannot tell whether the health check has drained this node. {error} "
                 "Run again when Slurm's controller answers."
             ) from error
-        del plan.steps["resume"]
-        plan.notice(
-            "Slurm does not answer. If gpu-health has drained this node, resume it by hand."
-        )
+    plan.notice("Slurm does not answer. If gpu-health has drained this node, resume it by hand.")
+    return False, None
 
 
 def _may_have_drained() -> bool:

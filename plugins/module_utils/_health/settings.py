@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from .._base.errors import GpuError
-from .._base.values import is_unset, words
+from .._base.values import words
 from .verdict import REMEDIES
 
 PATH = "/etc/gpu-health.json"
@@ -37,14 +37,6 @@ def load(path: str | None = None) -> Settings:
         return Settings()
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise GpuError(f"Cannot use {path}: {error!r}. Run the role gpu_health again.") from error
-
-
-def parse_count(value: object, name: str) -> int:
-    if is_unset(value):
-        return 0
-    if not str(value).strip().isdecimal():
-        raise GpuError(f"{name} is {value!r}. Give a whole number, such as 8.")
-    return int(str(value))
 
 
 def parse_ignore(value: object, name: str) -> tuple[str, ...]:

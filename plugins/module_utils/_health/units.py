@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .._system.files import UNITS, ManagedFile
+from .._system import systemd
+from .._system.files import ManagedFile
 from .._system.program import Program
 from . import cli, settings
 
@@ -14,8 +15,7 @@ PROGRAM = Program(
 )
 
 TIMER, JOB = "gpu-health.timer", "gpu-health.service"
-TIMER_LINK = f"{UNITS}/timers.target.wants/{TIMER}"
-DROP_IN = f"{UNITS}/slurmd.service.d/gpu-health.conf"
+DROP_IN = f"{systemd.UNITS}/slurmd.service.d/gpu-health.conf"
 
 _TIMER = """\
 # Managed by Ansible: gpufleet.node.gpu_health
@@ -72,9 +72,8 @@ _SECONDS_FOR_THE_DRIVER = 60  # to load after a boot
 def files(chosen: settings.Settings) -> list[ManagedFile]:
     timer = _TIMER.format(interval=chosen.interval, first=_SECONDS_FOR_THE_DRIVER)
     return [
-        PROGRAM.launcher(),
-        ManagedFile(f"{UNITS}/{JOB}", _JOB),
-        ManagedFile(f"{UNITS}/{TIMER}", timer),
+        ManagedFile(f"{systemd.UNITS}/{JOB}", _JOB),
+        ManagedFile(f"{systemd.UNITS}/{TIMER}", timer),
         ManagedFile(settings.PATH, chosen.as_text()),
         *([ManagedFile(DROP_IN, _DROP_IN)] if chosen.slurm else []),
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TypedDict
 
 from .._access.plugin import package_name
 from .._system.active_rocm import active_rocm
@@ -11,11 +11,17 @@ from .._system.installer import host_packages
 from .._system.packages import missing_packages
 
 
-def describe_node(vendor: str, plugin_package: object) -> dict[str, Any]:
-    """`plugin_package` is gpu_access_device_plugin_package as it was given, or None."""
+class Described(TypedDict):
+    hostname: str
+    rocm_version: str | None
+    has_plugin_package: bool
+
+
+def describe_node(vendor: str, plugin_package: object) -> Described:
+    """`plugin_package` is gpu_access_device_plugin_package."""
     package = package_name(plugin_package) if vendor == "amd" else None
-    return {
-        "hostname": os.uname().nodename,
-        "rocm_version": active_rocm("/") if vendor == "amd" else None,
-        "has_plugin_package": bool(package and not missing_packages([package], host_packages())),
-    }
+    return Described(
+        hostname=os.uname().nodename,
+        rocm_version=active_rocm("/") if vendor == "amd" else None,
+        has_plugin_package=bool(package and not missing_packages([package], host_packages())),
+    )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import Any, TypedDict
 
 from .._base.errors import GpuError, OutageError
 from .._base.plan import Impact
@@ -20,22 +21,43 @@ from .._system.footprint import is_set_up
 Object = dict[str, Any]
 
 
-def serve(request: Mapping[str, Any]) -> Object:
-    """With a `fence`, the operation runs only if the record is still the one that it names."""
-    operation, fence = _OPERATIONS[request["operation"]], request["fence"]
-    if fence is None:
-        answer = {"answer": operation(**request["arguments"])}
-    else:
-        answer = _fenced(fence["record"], lambda: operation(**request["arguments"]))
-    slurm = request["slurm"]
+class HostView(TypedDict):
+    hostname: str
+    record: Object | None
+    lease_left: int
+    is_locked: bool
+    paused: list[str]
+    running: list[str]
+
+
+class SlurmView(TypedDict, total=False):
+    """Either `error` and `is_outage`, or all the rest."""
+
+    name: str
+    is_local: bool
+    gres: str
+    standing: Object
+    work: list[str]
+    awaited: list[str]
+    error: str
+    is_outage: bool
+
+
+def serve(operation: str, arguments: Object, fence: Object | None, slurm: Object | None) -> Object:
+    """With a `fence`, the operation runs only if the record is still the one that it names.
+
+    `slurm` has the name of a Slurm node to describe as well.
+    """
+    work = partial(_OPERATIONS[operation], **arguments)
+    answer = {"answer": work()} if fence is None else _fenced(fence["record"], work)
     return {**answer, "view": view(), "slurm": slurm and slurm_view(slurm["name"])}
 
 
-def view() -> Object:
+def view() -> HostView:
     record = store.load()
     return {
         "hostname": os.uname().nodename,
-        "record": record and record.as_dict(),
+        "record": record.as_dict() if record else None,
         "lease_left": store.lease_left(record) if record else 0,
         "is_locked": store.is_locked(),
         "paused": services.paused(),
@@ -43,7 +65,7 @@ def view() -> Object:
     }
 
 
-def slurm_view(name: str | None) -> Object:
+def slurm_view(name: str | None) -> SlurmView:
     """The state is read before the jobs, so that none can have started in between."""
     try:
         node, is_local = drain.reach(name)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from .._base.errors import GpuError
+from .._system import locks
 from .._system.files import ManagedFile, read_file, write_file
 from .._system.footprint import RECORD
 from .record import LEASE, Record
 
-# The kernel lets go of it as its process ends, so there is never a lock to remove.
 _LOCK = "/run/gpufleet-maintenance.lock"
 
 
@@ -53,19 +51,9 @@ def lease_left(record: Record) -> int:
     return max(round(LEASE - idle), 0)
 
 
-@contextmanager
-def locked(patience: float = 5) -> Iterator[None]:
+def locked(patience: float = 5) -> AbstractContextManager[None]:
     """The patience outlasts another run's look at the lock, but not its change."""
-    with open(os.open(_LOCK, os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
-        deadline = time.monotonic() + patience
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            if time.monotonic() >= deadline:
-                raise LockedError
-            time.sleep(0.1)
-        yield
+    return locks.locked(_LOCK, patience, LockedError())
 
 
 def is_locked() -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import errno
 import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from .._base import wait
 from .._base.errors import GpuError
 from .._hardware.scan import scan
 from .._system import sysfs
@@ -29,22 +29,13 @@ def present_gpus(sysroot: str) -> list[Gpu]:
     return read_gpus([vars(gpu) for gpu in scan(sysroot).devices], sysroot)
 
 
-def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.5)
-    return True
-
-
 def await_gpus(addresses: Sequence[str], sysroot: str) -> list[Gpu]:
     """Those of them that are up once all are, or when the time has run out."""
 
     def up() -> list[Gpu]:
         return [gpu for gpu in present_gpus(sysroot) if gpu.address in addresses and gpu.is_up]
 
-    wait_for(lambda: len(up()) == len(addresses), START_SECONDS)
+    wait.until(lambda: len(up()) == len(addresses), START_SECONDS)
     return up()
 
 
@@ -96,26 +87,25 @@ def _all_up(addresses: Sequence[str], sysroot: str) -> list[Gpu]:
 
 
 def _store(gpu: Gpu, kind: str, mode: str) -> None:
-    deadline = time.monotonic() + TEARDOWN_SECONDS
-    while True:
+    for _attempt in wait.attempts(TEARDOWN_SECONDS):
         try:
             with open(f"{gpu.folder}/current_{kind}_partition", "wb", buffering=0) as attribute:
                 attribute.write(f"{mode}\n".encode())
             return
         except OSError as error:
-            if error.errno != errno.EBUSY or time.monotonic() > deadline:
-                cause = _CAUSES.get(error.errno or 0, "See dmesg")
-                raise GpuError(
-                    f"{gpu.address} did not take {mode}: {error.strerror}. {cause}, then run again."
-                ) from None
-        time.sleep(0.5)
+            if (code := error.errno or 0) != errno.EBUSY:
+                break
+    cause = _CAUSES.get(code, "See dmesg")
+    raise GpuError(
+        f"{gpu.address} did not take {mode}: {os.strerror(code)}. {cause}, then run again."
+    )
 
 
 def _check_unloadable(sysroot: str) -> None:
     if not has("modprobe"):
         raise GpuError("Reloading amdgpu needs modprobe. Install kmod.")
     users = os.path.join(sysroot, "sys/module/amdgpu/refcnt")
-    if not wait_for(lambda: sysfs.read_line(users) in (None, "0"), TEARDOWN_SECONDS):
+    if not wait.until(lambda: sysfs.read_line(users) in (None, "0"), TEARDOWN_SECONDS):
         raise GpuError(
             "amdgpu is in use, so it cannot be reloaded. Stop what these list, then run again: "
             "fuser -v /dev/kfd /dev/dri/*; ls /sys/module/amdgpu/holders."

@@ -1,18 +1,36 @@
-"""Compare the GPUs' modes and the boot unit with the settings. Changes nothing."""
+"""Compare the GPUs' modes and the boot unit with the settings, and carry that out."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from .._base.plan import Change, Finding, Plan
+from .._access import cdi_setup
+from .._base.plan import Change, Finding, Impact, Plan
+from .._exporter import units as exporter
 from .._hardware.count import Device
+from .._hardware.facts import detect
 from .._maintenance import guard
-from . import unit
+from .._system import systemd
+from .._system.converge import Converged, converge
+from . import driver, unit
 from .gpus import Gpu, grouped, read_gpus, select
 from .moves import Move, moves, objections
 from .settings import Settings, parse_settings
+
+_LISTINGS = {cdi_setup.SERVICE: cdi_setup.SERVICE, exporter.TIMER: exporter.JOB}
+
+
+def converge_partition(options: Mapping[str, Any], sysroot: str, *, check: bool) -> Converged:
+    """The GPUs are detected for each plan, as the modes decide which there are."""
+    if not check:
+        unit.await_boot()
+    return converge(
+        lambda: plan_partition(options, detect(sysroot, None, None)["devices"], sysroot),
+        check=check,
+    )
 
 
 def plan_partition(options: Mapping[str, Any], devices: Sequence[Device], sysroot: str) -> Plan:
@@ -23,6 +41,7 @@ def plan_partition(options: Mapping[str, Any], devices: Sequence[Device], sysroo
     """
     gpus = read_gpus(devices, sysroot)
     plan = Plan(state={"modes": dict(Counter(g.modes for g in gpus if g.compute and g.memory))})
+    plan.remedy = "Look for another tool that sets partition modes."
     settings = parse_settings(options, plan)
     if plan.refusals or not (settings.compute.mode or settings.memory.mode):
         return plan
@@ -32,11 +51,13 @@ def plan_partition(options: Mapping[str, Any], devices: Sequence[Device], sysroo
         ready, waiting = _sort_out(plan, chosen, settings)
         if options.get("new_driver") and objections(ready, settings._replace(reload_driver=True)):
             ready, waiting = [], [*ready, *waiting]
-        _plan_modes(plan, ready, [gpu for gpu in gpus if gpu not in chosen], settings)
+        _plan_modes(plan, ready, [gpu for gpu in gpus if gpu not in chosen], settings, sysroot)
         if waiting and settings.keeps_modes:
             _report_waiting(plan, waiting, persistent=persistent)
         if persistent:
-            unit.compare(plan, settings, [gpu.address for gpu in chosen], sysroot)
+            # After the modes: a pair that fails must not be tried again at every boot.
+            addresses = [gpu.address for gpu in chosen]
+            plan.changes += unit.deployment(settings, addresses, sysroot).changes()
     return plan
 
 
@@ -59,28 +80,44 @@ def _sort_out(plan: Plan, chosen: list[Gpu], settings: Settings) -> tuple[list[G
     return [gpu for gpu in able if gpu.is_up], [gpu for gpu in able if not gpu.has_files]
 
 
-def _plan_modes(plan: Plan, ready: list[Gpu], others: list[Gpu], settings: Settings) -> None:
+def _plan_modes(
+    plan: Plan, ready: list[Gpu], others: list[Gpu], settings: Settings, sysroot: str
+) -> None:
     for objection in objections(ready, settings):
         plan.refuse(objection)
-    found = moves(ready, settings)
+    found, steps = moves(ready, settings), []
     if memories := sum(bool(move.memory) for move in found):
         if left_out := [gpu.address for gpu in others if gpu.memory_modes]:
             plan.refuse(
                 f"A new memory mode would change {', '.join(left_out)} too: linked GPUs share it, "
                 "and the reload resets all compute modes. Set it without gpu_partition_devices."
             )
-        plan.changes.append(_setting(settings.memory.mode, memories))
-        plan.changes.append(Change("reload", "amdgpu", disruptive=True))
+        steps += [_setting(settings.memory.mode, memories), ("reload", "amdgpu")]
     if computes := sum(bool(move.compute) for move in found):
-        plan.changes.append(_setting(settings.compute.mode, computes))
-    if found:
-        plan.steps["switch"] = [gpu.address for gpu in ready]
-        plan.steps["details"] = [_in_words(move) for move in found]
-        guard.note_if_busy(plan)
+        steps.append(_setting(settings.compute.mode, computes))
+    switch = partial(_switch, [gpu.address for gpu in ready], settings, sysroot)
+    details = [_in_words(move) for move in found]
+    for step in steps:
+        plan.changes.append(Change(*step, disruptive=True, do=switch, details=details))
+        details = []
+    guard.note_if_busy(plan)
 
 
-def _setting(mode: str | None, count: int) -> Change:
-    return Change("set", f"{mode} on {count} GPU{'s' * (count > 1)}", disruptive=True)
+def _switch(addresses: Sequence[str], settings: Settings, sysroot: str) -> None:
+    gpus = driver.await_gpus(addresses, sysroot)
+    guard.refuse_if_busy(Impact.GPU)
+    try:
+        driver.set_modes(gpus, settings, sysroot)
+    finally:
+        # The CDI file and the metrics, where they are kept. Their own roles report a failure.
+        for enabled, service in _LISTINGS.items():
+            if systemd.is_enabled(enabled):
+                systemd.try_to("restart", service)
+    systemd.try_to("reset-failed", unit.UNIT)  # What failed at boot has been put right.
+
+
+def _setting(mode: str | None, count: int) -> tuple[str, str]:
+    return "set", f"{mode} on {count} GPU{'s' * (count > 1)}"
 
 
 def _in_words(move: Move) -> str:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .._base.errors import GpuError
 from .._base.plan import Plan
-from .._base.values import is_unset, switch, words
+from .._base.values import choice, is_off, is_unset, switch, words
 
 COMPUTE_MODES = ("SPX", "DPX", "TPX", "QPX", "CPX")
 MEMORY_MODES = ("NPS1", "NPS2", "NPS3", "NPS4", "NPS6", "NPS8")
@@ -53,15 +52,13 @@ def parse_settings(options: Mapping[str, Any], plan: Plan) -> Settings:
 
 
 def _wish(value: object, variable: str, modes: Sequence[str]) -> Wish:
-    word = str(value).strip().strip("'\"").strip().upper()
-    if is_unset(word):
+    if is_unset(value):
         return Wish()
-    if word in modes:
-        return Wish(word)
-    with suppress(GpuError):
-        if switch(word, variable) == "off":
-            return Wish(modes[0], undo=True)
-    raise GpuError(f"{variable} is {value!r}. Set it to {', '.join(modes)} or false.")
+    return (
+        Wish(modes[0], undo=True)
+        if is_off(value)
+        else Wish(choice(value, variable, (*modes, "false")))
+    )
 
 
 def _devices(value: object) -> list[str]:

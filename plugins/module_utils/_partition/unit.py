@@ -1,18 +1,18 @@
-"""The boot unit and its program: compare, install and remove."""
+"""The boot unit and its program."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 
+from .._base import wait
 from .._base.errors import GpuError
-from .._base.plan import Change, Plan
 from .._base.values import is_plain_path
-from .._system.commands import attempt, has, run, systemd_runs
-from .._system.files import UNITS, ManagedFile, has_drifted, write_file
-from .._system.program import PYTHON, Program, read_interpreter, remove_paths
+from .._system import systemd
+from .._system.deployment import Deployment, require_systemd_and_python
+from .._system.files import ManagedFile
+from .._system.program import Program
 from . import boot
-from .driver import wait_for
 from .settings import Settings
 
 UNIT = f"{boot.PROGRAM}.service"
@@ -23,8 +23,7 @@ RESTORER = Program(
     entry="_partition.boot",
 )
 
-_PATH = f"{UNITS}/{UNIT}"
-_LINK = f"{UNITS}/multi-user.target.wants/{UNIT}"
+_PATH = f"{systemd.UNITS}/{UNIT}"
 _BOOT_SECONDS = 1200
 _TEXT = """\
 # Managed by Ansible: gpufleet.node.gpu_partition
@@ -46,50 +45,20 @@ WantedBy=multi-user.target
 """
 
 
-def compare(plan: Plan, settings: Settings, addresses: Sequence[str], sysroot: str) -> None:
+def deployment(settings: Settings, addresses: Sequence[str], sysroot: str) -> Deployment:
     if not settings.keeps_modes:
-        paths = (_LINK, _PATH, RESTORER.path, RESTORER.library)
-        plan.steps["remove"] = list(filter(os.path.lexists, paths))
-        plan.changes += [Change("remove", path) for path in plan.steps["remove"]]
-        return
-    cache_tag = read_interpreter().cache_tag
-    if not cache_tag or not has("systemctl"):
-        raise GpuError(f"Restoring the modes at boot needs systemd and {PYTHON}. Install them.")
-    if RESTORER.library_drift(cache_tag):
-        plan.steps["library"] = True
-        plan.changes.append(Change("write", RESTORER.library))
+        return Deployment(obsolete=(_PATH, RESTORER.path, RESTORER.library), units=[UNIT])
+    require_systemd_and_python("Restoring the modes at boot", "leave the modes unset")
     text = _TEXT.format(command=_command(settings, addresses, sysroot), seconds=_BOOT_SECONDS)
-    drifted = list(filter(has_drifted, (RESTORER.launcher(), ManagedFile(_PATH, text))))
-    plan.steps["write"] = [file._asdict() for file in drifted]
-    plan.changes += [Change("write", file.path) for file in drifted]
-    if not os.path.lexists(_LINK):
-        plan.steps["enable"] = True
-        plan.changes.append(Change("enable", UNIT))
-
-
-def apply(plan: Plan) -> None:
-    steps = plan.steps
-    if systemd_runs():
-        attempt("systemctl", "reset-failed", UNIT)  # What failed at boot has been put right.
-        if steps.get("remove"):
-            attempt("systemctl", "stop", UNIT)
-    remove_paths(steps.get("remove", []))
-    if steps.get("library"):
-        RESTORER.install_library()
-    for file in steps.get("write", []):
-        write_file(ManagedFile(**file))
-    if steps.get("enable"):
-        run("systemctl", "enable", "--no-reload", UNIT)
-    if systemd_runs() and any(map(steps.get, ("remove", "write", "enable"))):
-        run("systemctl", "daemon-reload")
+    return Deployment([RESTORER], [ManagedFile(_PATH, text)], units=[UNIT], enabled=UNIT)
 
 
 def await_boot() -> None:
     """SSH is back before the unit has finished, and two must not switch modes at once."""
-    if os.path.exists(_PATH) and systemd_runs():
-        job = ("systemctl", "show", "--property=Job", "--value", UNIT)
-        if not wait_for(lambda: not attempt(*job).stdout.strip(), _BOOT_SECONDS):
-            raise GpuError(f"{UNIT} has not finished. See systemctl list-jobs, and its log.")
+    if os.path.exists(_PATH) and not wait.until(
+        lambda: not systemd.show(UNIT, "Job"), _BOOT_SECONDS
+    ):
+        raise GpuError(f"{UNIT} has not finished. See systemctl list-jobs, and its log.")
 
 
 def _command(settings: Settings, addresses: Sequence[str], sysroot: str) -> str:

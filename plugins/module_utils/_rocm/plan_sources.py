@@ -10,6 +10,7 @@ from .._system.files import ManagedFile, has_drifted, read_file
 from .._system.packages import Package
 from .catalog.target import Target
 from .packages.installed import is_off_pin, shadowing_tools
+from .plan import RocmPlan
 from .sources import files, keys, versionlock
 from .sources.adoption import Leftovers
 
@@ -60,7 +61,7 @@ def source_changes(target: Target, others: Leftovers) -> list[Change]:
     ]
 
 
-def key_changes(plan: Plan, target: Target) -> list[Change]:
+def key_changes(plan: RocmPlan, target: Target) -> list[Change]:
     changes = []
     for key in target.keys:
         path = files.key_path(target.platform.manager, key.name)
@@ -72,7 +73,7 @@ def key_changes(plan: Plan, target: Target) -> list[Change]:
             changes.append(Change("trust", f"the key {key.fingerprint}"))
         elif stored.expires_soon:
             plan.notice(f"The ROCm signing key {stored.expiry}; an extended copy is sought daily.")
-            plan.steps["refresh_key"] |= not keys.was_fetched_today(path)
+            plan.refreshes_key |= not keys.was_fetched_today(path)
     return changes
 
 

@@ -32,6 +32,7 @@ from .packages.installed import (
     stale_packages,
 )
 from .packages.integrity import read_packages
+from .plan import RocmPlan
 from .plan_driver import (
     REBOOT,
     describe_driver,
@@ -44,24 +45,10 @@ from .sources import downloads, versionlock
 from .sources.adoption import Leftovers
 
 
-def plan_rocm(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> Plan:
-    return survey(options, devices, sysroot)[0]
-
-
-def survey(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> tuple[Plan, Target | None]:
-    """The target is None where nothing is asked for, or the settings are refused."""
+def plan_rocm(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> RocmPlan:
     platform, active, target = read_platform(), active_rocm("/"), None
     gpus = counted_gpus({"vendor": "amd", "devices": devices})
-    plan = Plan(
-        state={"version": active, "versions": [], "wanted": None, "reboot_required": False},
-        steps={
-            "tools": [],
-            "moves": False,
-            "downloads": False,
-            "refresh_key": False,
-            "may_reboot": False,
-        },
-    )
+    plan = RocmPlan({"version": active, "versions": [], "wanted": None, "reboot_required": False})
     with plan.refusing():
         try:
             settings = parse_settings(options, active)
@@ -70,8 +57,7 @@ def survey(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> tuple[Pla
                 plan.refuse(fault)
         else:
             plan.state["wanted"] = str(settings.version) if settings.version else None
-            plan.steps["options"] = settings.as_options()
-            target = _target(settings, gpus)
+            target = plan.target = _target(settings, gpus)
     with plan.refusing():
         if target:
             installed = read_packages(target)
@@ -80,10 +66,10 @@ def survey(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> tuple[Pla
             installed = host_packages()
         _describe_releases(plan, target, installed)
         describe_driver(plan, target, platform, installed, gpus, sysroot)
-    plan.steps["may_reboot"] |= REBOOT in plan.changes
+    plan.may_reboot |= REBOOT in plan.changes
     if target and not target.settings.allow_busy_gpu:
         guard.note_if_busy(plan, amdgpu.BUSY_REMEDY)
-    return plan, target
+    return plan
 
 
 def _target(settings: Settings, gpus: Gpus) -> Target | None:
@@ -95,12 +81,12 @@ def _target(settings: Settings, gpus: Gpus) -> Target | None:
     return make_target(settings, platform, sorted({gpu["gfx_target"] or "all" for gpu in gpus}))
 
 
-def _compare(plan: Plan, target: Target, installed: list[Package]) -> None:
+def _compare(plan: RocmPlan, target: Target, installed: list[Package]) -> None:
     others = Leftovers(target.platform.manager)
     if target.settings.state == "unmanaged":
         restore = [*others.keys_to_restore, *others.to_restore]
         plan.changes += source_changes(target, others) + [Change("restore", p) for p in restore]
-        plan.steps["moves"] = bool(plan.changes)
+        plan.moves = bool(plan.changes)
         return
     for warning in target.warnings:
         plan.notice(warning)
@@ -119,7 +105,7 @@ def _compare(plan: Plan, target: Target, installed: list[Package]) -> None:
         and target.settings.dkms
         and any(p.name in DRIVER_PACKAGES for p in installed)
     )
-    plan.steps["may_reboot"] = target.settings.reboot and (bool(drivers) or removes_driver)
+    plan.may_reboot = target.settings.reboot and (bool(drivers) or removes_driver)
     if packages and not (target.settings.dkms or target.settings.absent):
         with plan.refusing():
             refuse_half_installed_driver(installed)
@@ -128,8 +114,8 @@ def _compare(plan: Plan, target: Target, installed: list[Package]) -> None:
         *source_changes(target, others),
         *key_changes(plan, target),
     ]
-    plan.steps.update(tools=tools, moves=bool(packages or sources))
-    plan.steps["downloads"] = bool(packages) and not target.settings.absent
+    plan.tools, plan.moves = tools, bool(packages or sources)
+    plan.downloads = bool(packages) and not target.settings.absent
     plan.changes += [Change("install", name) for name in tools]
     plan.changes += [*packages, *sources, *links.pending(target)]
     if not plan.changes and os.path.isdir(downloads.FOLDER):

@@ -32,7 +32,7 @@ from .packages.installed import (
     seen_by,
 )
 from .packages.integrity import read_packages
-from .packages.manager import Changes, Manager, take_lock
+from .packages.manager import Changes, Manager, held
 from .sources import downloads, files, keys, versionlock
 from .sources.adoption import Leftovers, other_key_copies
 
@@ -56,15 +56,14 @@ class Rehearsal:
 @contextmanager
 def exclusive(target: Target) -> Iterator[None]:
     """A run whose connection dropped may still be at work."""
-    lock = take_lock(_LOCK, target.settings.lock_timeout)
-    umask = os.umask(0o022)  # apt downloads as a user of its own
-    try:
-        with writing(_STAGE):
-            yield
-    finally:
-        shutil.rmtree(_STAGE, ignore_errors=True)
-        os.umask(umask)
-        os.close(lock)
+    with held(_LOCK, target.settings.lock_timeout):
+        umask = os.umask(0o022)  # apt downloads as a user of its own
+        try:
+            with writing(_STAGE):
+                yield
+        finally:
+            shutil.rmtree(_STAGE, ignore_errors=True)
+            os.umask(umask)
 
 
 def new_manager(target: Target) -> Manager:
@@ -99,8 +98,8 @@ def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
     target = replace(target, repositories=tuple(_locate(manager, r) for r in target.repositories))
     manager.open(target)
     installed, by_hand = read_packages(target), manager.chosen_by_hand()
-    held = [package for package in manager.offered() if not is_off_pin(package, target)]
-    offered = _offered(manager, target, held, installed)
+    on_pin = [package for package in manager.offered() if not is_off_pin(package, target)]
+    offered = _offered(manager, target, on_pin, installed)
     leaving = _leaving(target, installed, offered)
     staying = [package for package in installed if package not in leaving]
     request = selection.incoming_for_all(target, installed, leaving, offered, by_hand)
@@ -166,7 +165,7 @@ def _locate(manager: Manager, repository: Repository) -> Repository:
 
 
 def _offered(
-    manager: Manager, target: Target, held: Sequence[Package], installed: Sequence[Package]
+    manager: Manager, target: Target, on_pin: Sequence[Package], installed: Sequence[Package]
 ) -> dict[str, str]:
     if target.settings.absent:
         return {}
@@ -175,7 +174,7 @@ def _offered(
         own = {p.name: [p.version] for p in installed if p.intact and not amd_release(p)}
         versions = {name: manager.versions(name) + own.get(name, []) for name in target.anchors}
         return {n: selection.distro_version(target, n, versions[n]) for n in target.anchors}
-    offered = {package.name: package.version for package in held}
+    offered = {package.name: package.version for package in on_pin}
     for member in target.members:
         suffix = name_suffix(member, []) if target.side_by_side else ""
         needed = [*(name + suffix for name in member.anchors), *([DRIVER] if target.driver else ())]

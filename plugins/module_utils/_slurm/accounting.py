@@ -7,13 +7,14 @@ import pwd
 import secrets
 import socket
 import stat
-import time
 from contextlib import suppress
+from functools import partial
 
+from .._base import wait
 from .._base.errors import GpuError
-from .._base.plan import Change, Plan
-from .._system.commands import attempt, run
-from .._system.converge import verified
+from .._base.plan import Change
+from .._system import systemd
+from .._system.deployment import Deployment
 from .._system.files import read_file, replace_file
 from . import database, host, syntax
 from .cluster import SLURM_CONF
@@ -22,10 +23,6 @@ from .ownership import read_configured
 
 _PORT = "6819"
 _START_SECONDS = 120
-_WRITE = Change("write", SLURMDBD_CONF)
-_ADMIT = Change("grant", f"the database {database.NAME} to {database.USER}")
-_RUN_MARIADB = Change("enable and start", "mariadb")
-_RUN_SLURMDBD = Change("enable and restart", "slurmdbd")
 
 
 def is_set_up() -> bool:
@@ -44,49 +41,41 @@ def check_can_set_up() -> None:
         )
 
 
-def plan_accounting(enabled: bool) -> Plan:
-    plan = Plan()
-    if not enabled:
-        if is_set_up():
-            plan.changes = [Change("stop and disable", "slurmdbd"), Change("remove", SLURMDBD_CONF)]
-        return plan
+def setting_up() -> list[Change]:
     check_can_set_up()
-    password = _saved_password()
-    if not _runs("mariadb"):
-        plan.changes.append(_RUN_MARIADB)
-    if not (password and _is_written(password)):
-        plan.changes.append(_WRITE)
-    if _RUN_MARIADB in plan.changes or not (password and database.admits(password)):
-        plan.changes.append(_ADMIT)
-    if plan.changes or not _runs("slurmdbd") or host.is_stale("slurmdbd"):
-        plan.changes.append(_RUN_SLURMDBD)
+    saved = _saved_password()
+    password, changes = saved or secrets.token_hex(24), systemd.serving("mariadb")
+    is_admitted = saved and not changes and database.admits(saved)
+    if not (saved and _is_written(saved)):
+        changes.append(Change("write", SLURMDBD_CONF, do=partial(_write, password)))
+    if not is_admitted:
+        grant = f"the database {database.NAME} to {database.USER}"
+        changes.append(Change("grant", grant, do=partial(database.admit, password)))
+    if changes or systemd.serving("slurmdbd") or host.is_stale("slurmdbd"):
+        changes.append(Change("enable and restart", "slurmdbd", do=_restart))
     elif path := _file_with_unknown_id():
-        plan.changes.append(Change("remove", path))
-    return plan
+        changes.append(Change("remove", path, do=_restart))
+    return changes
 
 
-def set_up(plan: Plan) -> Plan:
-    password = _saved_password() or secrets.token_hex(24)
-    if _RUN_MARIADB in plan.changes:
-        run("systemctl", "enable", "--now", "mariadb")
-    if _WRITE in plan.changes:
-        replace_file(SLURMDBD_CONF, _content(password).encode(), 0o600, _owner())
-    if _ADMIT in plan.changes:
-        database.admit(password)
-    run("systemctl", "enable", "slurmdbd")
-    run("systemctl", "restart", "slurmdbd")
+def undoing() -> list[Change]:
+    """MariaDB and its data stay."""
+    if not is_set_up():
+        return []
+    removal = Deployment(obsolete=[SLURMDBD_CONF], units=["slurmdbd.service"])
+    return [removal.change("stop and disable", "slurmdbd"), *removal.changes()]
+
+
+def _write(password: str) -> None:
+    replace_file(SLURMDBD_CONF, _content(password).encode(), 0o600, _owner())
+
+
+def _restart() -> None:
+    systemd.tell("enable", "slurmdbd")
+    systemd.tell("restart", "slurmdbd")
     _wait_for_slurmdbd()
     if path := _file_with_unknown_id():
         os.unlink(path)
-    return verified(plan_accounting(True), "Read /var/log/slurm/slurmdbd.log.")
-
-
-def undo(_plan: Plan) -> Plan:
-    """MariaDB and its data stay."""
-    if attempt("systemctl", "cat", "slurmdbd").rc == 0:
-        run("systemctl", "disable", "--now", "slurmdbd")
-    os.unlink(SLURMDBD_CONF)
-    return plan_accounting(False)
 
 
 def _saved_password() -> str | None:
@@ -141,18 +130,14 @@ def _file_with_unknown_id() -> str | None:
     return path if is_this_cluster and saved and saved not in database.cluster_ids() else None
 
 
-def _runs(unit: str) -> bool:
-    return not any(attempt("systemctl", state, unit).rc for state in ("is-active", "is-enabled"))
-
-
 def _wait_for_slurmdbd() -> None:
     """It listens once it has made its tables. A slurmctld that has never reached it would exit."""
     address = ("localhost", int(_cluster_setting("AccountingStoragePort", _PORT)))
-    deadline = time.monotonic() + _START_SECONDS
-    while time.monotonic() < deadline and _runs("slurmdbd"):
+    for _attempt in wait.attempts(_START_SECONDS):
+        if not systemd.is_active("slurmdbd"):
+            break
         with suppress(OSError), socket.create_connection(address, timeout=5):
             return
-        time.sleep(0.5)
     raise GpuError(
         "slurmdbd does not answer. Read `journalctl -u slurmdbd` and /var/log/slurm/slurmdbd.log."
     )

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-import time
 from collections.abc import Iterable, Mapping
 
 from .._base.errors import GpuError
-from .._system import sysfs
-from .._system.commands import attempt
+from .._system import sysfs, systemd
 from .._system.packages import installed_packages
 from .._system.platform import Platform
 from . import syntax
@@ -19,6 +17,7 @@ GRES_CONF = "/etc/slurm/gres.conf"
 CGROUP_CONF = "/etc/slurm/cgroup.conf"
 SLURMDBD_CONF = "/etc/slurm/slurmdbd.conf"
 MUNGE_KEY = "/etc/munge/munge.key"
+SLURMD_DROP_IN = f"{systemd.UNITS}/slurmd.service.d/gpufleet.conf"
 
 _PACKAGES = {
     "apt": {
@@ -41,7 +40,7 @@ _PACKAGES = {
 _READS = {
     "munge": (MUNGE_KEY,),
     "slurmctld": (SLURM_CONF,),
-    "slurmd": (SLURM_CONF, GRES_CONF, CGROUP_CONF),
+    "slurmd": (SLURM_CONF, GRES_CONF, CGROUP_CONF, SLURMD_DROP_IN),
     "slurmdbd": (SLURMDBD_CONF,),
 }
 
@@ -93,13 +92,7 @@ def lacks_dbus(root: str = "/") -> bool:
     return unified and not os.path.exists(os.path.join(root, "run/dbus/system_bus_socket"))
 
 
-def is_stale(unit: str) -> bool:
-    """Whether it started before its files last changed, as after a run that was cut short."""
-    shown = attempt(
-        "systemctl", "show", "--value", "--property=ExecMainStartTimestampMonotonic", unit
-    )
-    microseconds = sysfs.parse_int(shown.stdout.strip())
-    if not microseconds:
-        return False
-    started = time.time() - (time.clock_gettime(time.CLOCK_MONOTONIC) - microseconds / 1e6)
-    return any(os.path.getmtime(path) > started for path in _READS[unit] if os.path.exists(path))
+def is_stale(unit: str, *also: str) -> bool:
+    """Whether it started before its files last changed. A handler is lost if a run is cut short."""
+    started, paths = systemd.started_at(unit), filter(os.path.exists, (*_READS[unit], *also))
+    return started is not None and any(os.path.getmtime(path) > started for path in paths)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from .._base.errors import GpuError
-from .._system.commands import attempt
-from .._system.slurm import ON_A_NODE, Node, find_node, local_jobs
+from .._system import systemd
+from .._system.slurm import ON_A_NODE, find_client, local_jobs
 from .pools import ON_DEMAND
 
 _UNFINISHED = f"pending,{ON_A_NODE}"
@@ -30,7 +29,7 @@ def check_no_jobs_here(name: str) -> None:
             f"jobs ({', '.join(jobs)}). {_drain_first(f'NodeName={name}')}"
         )
     # In a first build there is no controller to ask, and no slurmd that could have taken a job.
-    if listed is None and not attempt("systemctl", "is-active", "slurmd").rc:
+    if listed is None and systemd.is_active("slurmd"):
         raise GpuError(
             f"The GPUs of {name} differ from its gres.conf, and slurmctld does not say whether it "
             "has jobs. Run again when squeue answers there, or stop slurmd if you know it has none."
@@ -76,12 +75,9 @@ def _drain_first(what: str) -> str:
 
 
 def _squeue(selection: str) -> list[str] | None:
-    """None, if it gives no answer."""
-    node = Node("")
-    with suppress(GpuError):  # Only the name could not be found, which `selection` has.
-        node = find_node() or node
+    """None, if it gives no answer. That is never taken for no jobs."""
     options = ("--all", "--noheader", "--format=%A", f"--states={_UNFINISHED}", selection)
     try:
-        return node._replace(patience=60).ask("squeue", *options).split()
+        return find_client().ask("squeue", *options).split()
     except GpuError:
         return None

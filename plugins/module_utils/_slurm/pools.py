@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._base.errors import GpuError
-from .._base.values import words
+from .._base.values import count, words
 from . import syntax
 
 RESUME_PROGRAM = "/usr/local/sbin/gpufleet-slurm-resume"
@@ -58,7 +58,7 @@ def read_pools(partitions: Sequence[Mapping[str, Any]]) -> list[Pool]:
     pools = [_pool(each["name"], each["cloud"]) for each in partitions if each.get("cloud")]
     hosts = {node for partition in partitions for node in partition.get("nodes") or ()}
     uses = Counter([*hosts, *(name for pool in pools for name in pool.names)])
-    if twins := [name for name, count in uses.items() if count > 1]:
+    if twins := [name for name, times in uses.items() if times > 1]:
         raise GpuError(f"Two nodes would be called {twins[0]}. Set name_prefix in their cloud.")
     return pools
 
@@ -114,13 +114,7 @@ def with_power_saving(
 
 def _pool(partition: str, cloud: Mapping[str, Any]) -> Pool:
     def number(key: str, least: int, most: int) -> int:
-        text = str(cloud.get(key) or 0).strip()
-        if not (re.fullmatch("[0-9]+", text) and least <= int(text) <= most):
-            raise GpuError(
-                f"{key} of the partition {partition} is {cloud.get(key)!r}. "
-                f"Give a whole number from {least} to {most}."
-            )
-        return int(text)
+        return count(cloud.get(key), f"{key} of the partition {partition}", least, most)
 
     prefix = str(cloud.get("name_prefix") or partition.replace("_", "-")).strip()
     if not re.fullmatch("[A-Za-z][A-Za-z0-9-]{0,56}", prefix):

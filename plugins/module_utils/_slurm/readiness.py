@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import time
+from functools import partial
 
+from .._base import wait
 from .._base.errors import GpuError
-from .._system.commands import attempt
+from .._system.slurm import find_client
 
 _WORKING = ("idle", "mixed", "allocated", "completing", "planned")
 _NOT_JOINED = ("unknown", "inval")
@@ -13,14 +14,7 @@ _NOT_JOINED = ("unknown", "inval")
 
 def wait_until_joined(node: str | None, timeout: float) -> str | None:
     """Return a warning if the node has joined but takes no jobs."""
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            return _ask(node)
-        except GpuError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(1)
+    return wait.succeeded(partial(_ask, node), timeout, pause=1)
 
 
 def judge(node: str, sinfo_line: str) -> str | None:
@@ -42,11 +36,12 @@ def judge(node: str, sinfo_line: str) -> str | None:
 
 def _ask(node: str | None) -> str | None:
     selection = ("--Node", f"--nodes={node}") if node else ()
-    result = attempt("sinfo", "--all", "--noheader", "--format=%T %E", *selection, timeout=60)
-    if result.rc:
+    try:
+        shown = find_client().ask("sinfo", "--all", "--noheader", "--format=%T %E", *selection)
+    except GpuError as error:
         raise GpuError(
             "This host gets no answer from slurmctld. Check that it runs, that its host's name "
             "resolves here, that no firewall closes its port (6817) and that the clocks agree.\n"
-            f"{result.tail}"
-        )
-    return judge(node, result.stdout.partition("\n")[0]) if node else None
+            f"{error}"
+        ) from None
+    return judge(node, shown.partition("\n")[0]) if node else None

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._base.errors import GpuError
+from .._system import systemd
 from .._system.commands import attempt, run
 from .._system.files import ManagedFile
 from . import locks, programs
@@ -53,8 +54,7 @@ def find_slurm() -> Slurm | None:
 
 
 def is_building() -> bool:
-    state = attempt("systemctl", "show", "--property=ActiveState", "--value", "spack-build.service")
-    return state.stdout.strip() == "activating"
+    return systemd.show("spack-build.service", "ActiveState") == "activating"
 
 
 def survey(

@@ -7,7 +7,6 @@ from typing import Any
 
 from .._base.errors import GpuError
 from .._base.plan import Plan
-from .._system import converge
 from .._system.files import ManagedFile, has_drifted
 from .._system.packages import installed_packages, missing_packages
 from .._system.platform import supported_platform
@@ -33,7 +32,7 @@ def plan(params: dict[str, Any]) -> dict[str, Any]:
         commands = programs.check_commands(params["programs"])
     with checks.refusing():
         targets = rocm.check_targets(params["gfx_targets"])
-    converge.accepted(checks)
+    checks.accepted()
     if params["settings_only"]:
         return {}
     seen = {"root": spack.path, "installed": spack.installed}
@@ -68,7 +67,6 @@ def plan(params: dict[str, Any]) -> dict[str, Any]:
     packages = installed_packages(manager)
     return {
         **seen,
-        "manager": manager,
         "missing_packages": missing_packages(builder.PREREQUISITES[manager], packages),
         "missing_releases": [release._asdict() for release in missing],
         "drifted_files": [

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from .._base.errors import GpuError
 from .._base.plan import Change, Plan
+from .._system import systemd
 from .._system.commands import has, run
-from .._system.files import ManagedFile, make_folder, read_file, write_file
+from .._system.deployment import Deployment
+from .._system.files import make_folder, read_file
 from . import system
 from .shares import Share
 
@@ -29,33 +32,20 @@ class Clients(NamedTuple):
 def plan_exports(shares: Sequence[Share], clients: Clients) -> Plan:
     plan = Plan()
     wanted = [share for share in shares if share.is_wanted]
-    for share in shares:
-        if not share.is_wanted:
-            system.plan_removal(plan, _file(share))
-    if not wanted:
-        return plan
-    with plan.refusing():
-        system.plan_package(plan, "nfsd", _PACKAGES)
+    gone = [_file(share) for share in shares if not share.is_wanted]
+    if wanted:
+        with plan.refusing():
+            system.plan_package(plan, "nfsd", _PACKAGES)
     for share in wanted:
         with plan.refusing():
             _plan_export(plan, share, clients)
-    if not (system.unit_is("enabled", _SERVICE) and system.unit_is("active", _SERVICE)):
-        plan.changes.append(Change("enable and start", _SERVICE))
-    plan.steps["serve"] = [share.path for share in wanted]
+    plan.changes += Deployment(obsolete=list(filter(system.is_ours, gone)), after=_export).changes()
+    plan.changes += systemd.serving(_SERVICE) if wanted else []
     return plan
 
 
-def apply_exports(plan: Plan) -> None:
-    system.install_package(plan)
-    for folder in plan.steps.get("serve", ()):
-        make_folder(folder)
-    for file in plan.steps.get("write", ()):
-        write_file(ManagedFile(**file))
-    for path in plan.steps.get("remove", ()):
-        os.unlink(path)
-    if plan.steps.get("serve"):
-        run("systemctl", "enable", "--now", _SERVICE)
-    if has("exportfs"):
+def _export() -> None:
+    if has("exportfs") and systemd.is_active(_SERVICE):  # Otherwise its start does this.
         run("exportfs", "-ra")
 
 
@@ -80,7 +70,7 @@ def _plan_export(plan: Plan, share: Share, clients: Clients) -> None:
     if os.path.realpath(path) != path or os.path.isfile(path):
         raise GpuError(f"{path} is a file or lies behind a link. Share the folder's real path.")
     if not os.path.isdir(path):
-        plan.changes.append(Change("make", path))
+        plan.changes.append(Change("make", path, do=partial(make_folder, path)))
     hosts = admitted(share, clients, read_file(_file(share)) or "")
     # exportfs fails on an address that is given twice, as for two hosts behind one gateway.
     notes = {address: f" # {host}" for host, address in hosts.items()}
@@ -88,10 +78,11 @@ def _plan_export(plan: Plan, share: Share, clients: Clients) -> None:
     text = "".join(f"{path} {client}({_OPTIONS}){note}\n" for client, note in notes.items())
     table = read_file("/var/lib/nfs/etab") or ""
     live = set(re.findall(rf"^{re.escape(path)}\t([^(]+)\(", table, re.M))
-    if system.plan_file(plan, _file(share), text):
+    if changes := Deployment(files=[system.own_file(_file(share), text)], after=_export).changes():
+        plan.changes += changes
         return
     if set(notes) - live:
-        plan.changes.append(Change("export", path))
+        plan.changes.append(Change("export", path, do=_export))
     if others := sorted(live - set(notes)):
         plan.notice(
             f"{path} is also exported to {', '.join(others)}, and not by this role. Take that out "

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from .._base.errors import GpuError
 from .._base.plan import Change, Plan
-from .._system.commands import attempt, run
-from .._system.files import UNITS, ManagedFile, read_file, write_file
+from .._system import systemd
+from .._system.commands import attempt
+from .._system.deployment import Deployment
+from .._system.files import has_drifted, read_file
 from . import server, system
 from .shares import Share
 
@@ -48,51 +51,29 @@ def plan_mounts(shares: Sequence[Share]) -> Plan:
     return plan
 
 
-def apply_mounts(shares: Sequence[Share], plan: Plan) -> None:
-    system.install_package(plan)
-    files = {file["path"]: ManagedFile(**file) for file in plan.steps.get("write", ())}
-    for share in shares:
-        unit, drop_in = _paths(share)
-        is_new = not os.path.exists(unit)
-        if not system.mounted_at(share.path):
-            server.check_answers(share)
-        if unit in files:
-            write_file(files[unit])
-        run("systemctl", "daemon-reload")
-        _start(share, unit, is_new)
-        run("systemctl", "enable", "--no-reload", os.path.basename(unit))
-        # Last, so that slurmd never depends on a mount that has not worked.
-        if drop_in in files:
-            write_file(files[drop_in])
-    run("systemctl", "daemon-reload")
-
-
 def plan_unmounts(shares: Sequence[Share]) -> Plan:
     plan = Plan()
     for share in shares:
         unit, drop_in = _paths(share)
-        system.plan_removal(plan, drop_in)
-        if system.plan_removal(plan, unit) and system.mounted_at(share.path):
-            plan.changes.append(Change("unmount", share.path, disruptive=True))
+        if system.is_ours(unit) and system.mounted_at(share.path):
+            unmount = partial(_unmount, share)
+            plan.changes.append(Change("unmount", share.path, disruptive=True, do=unmount))
+        if ours := list(filter(system.is_ours, (drop_in, unit))):
+            disable = partial(systemd.disable, os.path.basename(unit)) if unit in ours else None
+            plan.changes += Deployment(
+                obsolete=ours, before=disable, after=systemd.reload
+            ).changes()
     return plan
 
 
-def apply_unmounts(shares: Sequence[Share]) -> None:
-    for share in shares:
-        unit, drop_in = _paths(share)
-        # Not through systemd, which would first stop slurmd. A folder in use stays as it is.
-        if system.is_ours(unit) and system.mounted_at(share.path):
-            unmounted = attempt("umount", "--no-canonicalize", share.path, timeout=_PATIENCE)
-            if unmounted.rc:
-                raise GpuError(
-                    f"Cannot unmount {share.path}: {unmounted.tail.rstrip('.')}. Let the jobs and "
-                    "logins that use it end, then run again."
-                )
-        if system.is_ours(unit):
-            run("systemctl", "disable", "--no-reload", os.path.basename(unit))
-        for path in filter(system.is_ours, (drop_in, unit)):
-            os.unlink(path)
-    run("systemctl", "daemon-reload")
+def _unmount(share: Share) -> None:
+    """Not through systemd, which would first stop slurmd. A folder in use stays as it is."""
+    unmounted = attempt("umount", "--no-canonicalize", share.path, timeout=_PATIENCE)
+    if unmounted.rc:
+        raise GpuError(
+            f"Cannot unmount {share.path}: {unmounted.tail.rstrip('.')}. Let the jobs and "
+            "logins that use it end, then run again."
+        )
 
 
 def _plan_mount(plan: Plan, share: Share) -> None:
@@ -104,16 +85,25 @@ def _plan_mount(plan: Plan, share: Share) -> None:
         )
     if re.search(rf"^\s*[^#\s]+\s+{re.escape(path)}/?\s", read_file("/etc/fstab") or "", re.M):
         raise GpuError(f"/etc/fstab also mounts {path}. Remove that line to let the role do it.")
+    unit_path, drop_in = _paths(share)
+    text = _UNIT.format(path=path, source=share.source, options=",".join(share.options))
+    unit, name = system.own_file(unit_path, text), os.path.basename(unit_path)
+    deployment = Deployment(
+        files=[unit],
+        before=None if mount else partial(server.check_answers, share),
+        after=partial(_start, share, unit_path, is_new=not os.path.exists(unit_path)),
+    )
     if not mount:
         check_hides_nothing(share)
-        plan.changes.append(Change("mount", f"{share.source} on {path}"))
-    unit, drop_in = _paths(share)
-    text = _UNIT.format(path=path, source=share.source, options=",".join(share.options))
-    if system.plan_file(plan, unit, text) and mount:
-        plan.notice(f"{path} stays mounted as it is. Its options hold from the next boot.")
-    system.plan_file(plan, drop_in, f"[Unit]\nRequiresMountsFor={path}\n")
-    if not system.unit_is("enabled", os.path.basename(unit)):
-        plan.changes.append(Change("enable", os.path.basename(unit)))
+        plan.changes.append(deployment.change("mount", f"{share.source} on {path}"))
+    plan.changes += deployment.changes()
+    if mount and has_drifted(unit):
+        plan.parting.append(f"{path} stays mounted as it is. Its options hold from the next boot.")
+    if not systemd.is_enabled(name):
+        plan.changes.append(Change("enable", name, do=partial(systemd.enable, name)))
+    # Last, so that slurmd never depends on a mount that has not worked.
+    needed = system.own_file(drop_in, f"[Unit]\nRequiresMountsFor={path}\n")
+    plan.changes += Deployment(files=[needed]).changes()
 
 
 def check_hides_nothing(share: Share) -> None:
@@ -128,18 +118,13 @@ def check_hides_nothing(share: Share) -> None:
         )
 
 
-def _start(share: Share, unit: str, is_new: bool) -> None:
+def _start(share: Share, unit: str, *, is_new: bool) -> None:
     name = os.path.basename(unit)
-    if not (started := attempt("systemctl", "start", name, timeout=_PATIENCE)).rc:
+    if not (started := systemd.try_to("start", name, timeout=_PATIENCE)).rc:
         return
-    attempt("journalctl", "--sync")
-    log = attempt("journalctl", "--lines=10", "--output=cat", "--unit", name).stdout
-    cause = (re.findall(r"^mount\.nfs.*", log, re.M) or [started.tail])[-1]
+    cause = (re.findall(r"^mount\.nfs.*", systemd.log(name), re.M) or [started.tail])[-1]
     if is_new:
-        for verb in ("stop", "reset-failed"):
-            attempt("systemctl", verb, name, timeout=_PATIENCE)
-        os.unlink(unit)
-        run("systemctl", "daemon-reload")
+        Deployment(obsolete=[unit], units=[name]).apply()
     raise GpuError(
         f"Cannot mount {share.source} on {share.path}: {cause}. Check that the server exports it "
         f"to {server.own_address(share)}. A server that the role sets up must be in the run."
@@ -148,4 +133,7 @@ def _start(share: Share, unit: str, is_new: bool) -> None:
 
 def _paths(share: Share) -> tuple[str, str]:
     name = share.unit_name()
-    return f"{UNITS}/{name}.mount", f"{UNITS}/slurmd.service.d/gpufleet-mount-{name}.conf"
+    return (
+        f"{systemd.UNITS}/{name}.mount",
+        f"{systemd.UNITS}/slurmd.service.d/gpufleet-mount-{name}.conf",
+    )

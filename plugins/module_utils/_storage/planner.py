@@ -1,24 +1,22 @@
-"""One host's part in the shares. The role takes each step on all hosts before the next."""
+"""What one host does for the shares. The role does each part on all hosts before the next."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._base.plan import Plan
-from .._system.converge import verified
 from . import exports, mounts, server
 from .shares import Share, read_networks, read_shares
 
-STEPS = ("unmount", "export", "mount")
-
 
 def plan_storage(options: Mapping[str, Any]) -> Plan:
-    """Without a `step`, all of them as one plan."""
+    """Without a `part`, all of them as one plan."""
     exported, mounted, unmounted = _parts(options)
     clients = exports.Clients(
         options.get("addresses") or {},
-        options.get("members"),
+        None if options.get("is_limited") else options.get("members"),
         read_networks(options.get("networks")),
     )
     planners: dict[str, Callable[[], Plan]] = {
@@ -26,25 +24,16 @@ def plan_storage(options: Mapping[str, Any]) -> Plan:
         "export": lambda: exports.plan_exports(exported, clients),
         "mount": lambda: mounts.plan_mounts(mounted),
     }
-    if options.get("step"):
-        return planners[options["step"]]()
-    whole = Plan(steps={"unmount": bool(unmounted), "export": bool(exported)})
+    if options.get("part"):
+        return replace(
+            planners[options["part"]](), remedy="Read `journalctl --boot` for the cause."
+        )
+    whole = Plan({"unmounts": bool(unmounted), "exports": bool(exported)})
     for part in (planner() for planner in planners.values()):
         whole.state.update(part.state)
         whole.changes += part.changes
         whole.findings += [each for each in part.findings if each.level == "refusal"]
     return whole
-
-
-def apply_storage(options: Mapping[str, Any], plan: Plan) -> Plan:
-    _exported, mounted, unmounted = _parts(options)
-    if options["step"] == "unmount":
-        mounts.apply_unmounts(unmounted)
-    elif options["step"] == "export":
-        exports.apply_exports(plan)
-    else:
-        mounts.apply_mounts(mounted, plan)
-    return verified(plan_storage(options), "Read `journalctl --boot` for the cause.")
 
 
 def check_served(options: Mapping[str, Any]) -> None:

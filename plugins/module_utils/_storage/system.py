@@ -8,11 +8,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .._base.errors import GpuError
-from .._base.plan import Change, Plan
+from .._base.plan import Plan
 from .._system import installer
-from .._system.commands import attempt
-from .._system.files import ManagedFile, has_drifted, read_file
-from .._system.packages import installed_packages, missing_packages
+from .._system.files import ManagedFile, read_file
 from .._system.platform import supported_platform
 from .shares import HEADER
 
@@ -37,37 +35,14 @@ def plan_package(plan: Plan, module: str, packages: Mapping[str, str]) -> None:
             f"This host's kernel has no module {module}, as in a container. Install the running "
             "kernel's modules, or provide the folders yourself and unset shared_storage_shares."
         )
-    manager = supported_platform().manager
-    plan.steps["install"] = missing_packages([packages[manager]], installed_packages(manager))
-    plan.changes += [Change("install", name) for name in plan.steps["install"]]
+    plan.changes += installer.installing([packages[supported_platform().manager]])
 
 
-def install_package(plan: Plan) -> None:
-    if names := plan.steps.get("install"):
-        installer.refresh_index()
-        installer.install(names)
-
-
-def plan_file(plan: Plan, path: str, text: str) -> bool:
+def own_file(path: str, text: str) -> ManagedFile:
     if os.path.lexists(path) and not is_ours(path):
         raise GpuError(f"This role did not write {path}, and leaves it alone. Move it aside.")
-    file = ManagedFile(path, HEADER + text)
-    if drifted := has_drifted(file):
-        plan.changes.append(Change("write", path))
-        plan.steps.setdefault("write", []).append(file._asdict())
-    return drifted
-
-
-def plan_removal(plan: Plan, path: str) -> bool:
-    if ours := is_ours(path):
-        plan.changes.append(Change("remove", path))
-        plan.steps.setdefault("remove", []).append(path)
-    return ours
+    return ManagedFile(path, HEADER + text)
 
 
 def is_ours(path: str) -> bool:
     return (read_file(path) or "").startswith(HEADER)
-
-
-def unit_is(state: str, unit: str) -> bool:
-    return not attempt("systemctl", f"is-{state}", "--quiet", unit).rc

@@ -15,6 +15,8 @@ from .._base.errors import GpuError, full_disk
 TIMED_OUT = 124
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _DYING_SECONDS = 2
+# After any install, needrestart would restart the host's services, on Ubuntu without asking.
+_QUIET = {"LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
 
 
 class Result(NamedTuple):
@@ -36,22 +38,17 @@ def has(program: str) -> bool:
     return shutil.which(program, path=_path()) is not None
 
 
-def systemd_runs() -> bool:
-    return os.path.isdir("/run/systemd/system")
-
-
 def attempt(
     *argv: str, timeout: float | None = None, env: Mapping[str, str] | None = None
 ) -> Result:
     if not has(argv[0]):
         return Result(127, "", f"{argv[0]} is not installed")
-    quiet = {"PATH": _path(), "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive"}
     process = subprocess.Popen(
         argv,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env={**os.environ, **quiet, **(env or {})},
+        env={**os.environ, **_QUIET, "PATH": _path(), **(env or {})},
         encoding="utf-8",
         errors="replace",
         start_new_session=True,

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from .._base.errors import GpuError
 
-UNITS = "/etc/systemd/system"
-
 
 class ManagedFile(NamedTuple):
     path: str
@@ -43,13 +41,6 @@ def write_file(file: ManagedFile) -> None:
         from .commands import attempt  # Imported late: the exporter shares this file.
 
         attempt("restorecon", "-R", topmost)
-
-
-def remove_with_folder(path: str) -> None:
-    """The folder stays if something else lies there."""
-    os.unlink(path)
-    with suppress(OSError):
-        os.rmdir(os.path.dirname(path))
 
 
 def make_folder(path: str) -> str | None:

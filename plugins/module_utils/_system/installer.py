@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
+from functools import partial
 
+from .._base import wait
+from .._base.errors import GpuError
+from .._base.plan import Change
 from .commands import attempt, has, run
-from .packages import Package, installed_packages
+from .packages import Package, installed_packages, missing_packages
 from .platform import read_platform
 
 _LOCK_SECONDS = 300
@@ -32,17 +35,26 @@ def host_packages() -> list[Package]:
 def refresh_index() -> None:
     """A repository that is down is no error here: what is needed may be in another."""
     argv = (*_APT, "update") if package_manager() == "apt" else (*_DNF, "makecache")
-    deadline = time.monotonic() + _LOCK_SECONDS
     # apt's own timeout does not cover the lock on its index.
-    while "Could not get lock" in attempt(*argv).stderr and time.monotonic() < deadline:
-        time.sleep(1)
+    wait.until(lambda: "Could not get lock" not in attempt(*argv).stderr, _LOCK_SECONDS, pause=1)
 
 
-def install(names: Sequence[str]) -> None:
-    if package_manager() == "apt":
-        run(*_APT, "install", "--no-install-recommends", "--no-remove", *names)
-    else:
-        run(*_DNF, "install", *names)
+def installing(names: Sequence[str], hint: str = "") -> list[Change]:
+    """Those that the host lacks. `hint` leads the error, should they not be had."""
+    missing = missing_packages(names, host_packages()) if names else []
+    do = partial(install, missing, hint)
+    return [Change("install", name, do=do) for name in missing]
+
+
+def install(names: Sequence[str], hint: str = "") -> None:
+    refresh_index()
+    try:
+        if package_manager() == "apt":
+            run(*_APT, "install", "--no-install-recommends", "--no-remove", *names)
+        else:
+            run(*_DNF, "install", *names)
+    except GpuError as error:
+        raise GpuError(f"{hint} {error}".strip()) from None
 
 
 def remove(names: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,15 +48,6 @@ def read_interpreter() -> Interpreter:
     """The system's Python, which need not be the one that runs Ansible's modules."""
     tag, _space, found = attempt(PYTHON, "-I", "-c", _PROBE).stdout.strip().partition(" ")
     return Interpreter(tag, found == "True")
-
-
-def remove_paths(paths: Iterable[str]) -> None:
-    """A program's files, and its library."""
-    for path in paths:
-        if os.path.isdir(path) and not os.path.islink(path):
-            shutil.rmtree(path)
-        else:
-            os.unlink(path)
 
 
 def _source(path: str) -> str | None:

@@ -9,6 +9,13 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._base.errors import GpuError, explained
 
+# That of every internal module.
+INTERNAL_SPEC = {
+    "step": {"type": "str", "required": True},
+    "given": {"type": "dict", "default": {}},
+    "secret": {"type": "str", "no_log": True},
+}
+
 
 def run_module(
     argument_spec: Mapping[str, Any], work: Callable[[AnsibleModule], Mapping[str, Any]]

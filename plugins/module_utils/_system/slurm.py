@@ -1,4 +1,4 @@
-"""One node of any Slurm, a site's own too: find this host's, read it and update it."""
+"""The one client of Slurm, a site's own too. Where Slurm does not answer, it raises."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import glob
 import os
 import re
 import socket
+from contextlib import suppress
 from typing import NamedTuple
 
 from .._base.errors import GpuError, OutageError
-from . import sysfs
+from . import sysfs, systemd
 from .commands import TIMED_OUT, attempt, has
 
 ON_A_NODE = "running,suspended,stopped,configuring,completing,signaling,resizing,stage_out"
-# In a profile, these would hide jobs.
+# In a profile, these would hide jobs and nodes.
 _FILTERS = ("ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS")
 _OUT_OF_SERVICE = {"DRAIN", "DOWN", "FAIL"}
 _SILENCE = re.compile(
@@ -87,7 +88,8 @@ class Node(NamedTuple):
         self.ask("scontrol", "update", f"NodeName={self.name}", "State=RESUME")
 
     def ask(self, program: str, *arguments: str) -> str:
-        hiding = ("SLURM_CLUSTERS", *(f"SQUEUE_{name}" for name in _FILTERS))
+        filters = (f"{tool}_{name}" for tool in ("SQUEUE", "SINFO") for name in _FILTERS)
+        hiding = ("SLURM_CLUSTERS", *filters)
         unfiltered = ("env", *(f"--unset={name}" for name in hiding))
         env = {"SLURM_TIME_FORMAT": "%s", **({"SLURM_CONF": self.conf} if self.conf else {})}
         argv = (*unfiltered, os.path.join(self.programs, program), *arguments)
@@ -126,6 +128,24 @@ def find_node(*, running_only: bool = False) -> Node | None:
     return node if node.name else node._replace(name=_configured_name(node))
 
 
+def find_client(patience: int = 60) -> Node:
+    """For questions that are about no node in particular."""
+    node = None
+    with suppress(GpuError):  # Only the name could not be found.
+        node = find_node()
+    return (node or Node(""))._replace(patience=patience)
+
+
+def find_starting_node() -> Node | None:
+    """For slurmd's ExecStartPre, which has its environment. Its unit has its command."""
+    if unit := re.search(r"path=(\S+) ; argv\[\]=(.*?) ;", systemd.show("slurmd", "ExecStart")):
+        folder, command = os.path.dirname(os.path.realpath(unit[1])), os.path.expandvars(unit[2])
+        path = f"{folder}:{os.path.dirname(folder)}/bin:{os.environ.get('PATH', os.defpath)}"
+        given = {"SLURMD_NODENAME": _option(command, "N"), "SLURM_CONF": _option(command, "f")}
+        os.environ.update({name: value for name, value in given.items() if value}, PATH=path)
+    return find_node()
+
+
 def check_name(name: str, what: str) -> None:
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII) or name.upper() in ("ALL", "DEFAULT"):
         raise GpuError(
@@ -147,8 +167,7 @@ def local_jobs() -> list[str]:
 
 def _slurmd() -> str | None:
     """Its folder in /proc. Not searched for by name, which any user can give to a process."""
-    unit = attempt("systemctl", "show", "--property=MainPID", "--value", "slurmd").stdout.strip()
-    folders = (f"/proc/{pid}" for pid in (os.getppid(), unit or 0))
+    folders = (f"/proc/{pid}" for pid in (os.getppid(), systemd.show("slurmd", "MainPID") or 0))
     return next((path for path in folders if sysfs.read_text(f"{path}/comm") == "slurmd"), None)
 
 

@@ -17,7 +17,11 @@ SPECS: dict[str, dict[str, dict[str, Any]]] = {
     path.parents[1].name: yaml_load(path.read_bytes())["argument_specs"]["main"]["options"]
     for path in Path(__file__).parents[3].glob("roles/*/meta/argument_specs.yml")
 }
-NAMES = {"gpu_serial", *(name for options in SPECS.values() for name in options)}
+NAMES = {
+    "gpu_serial",
+    "gpu_uninstall_group",
+    *(name for options in SPECS.values() for name in options),
+}
 
 _DEFAULTS = {
     name: option["default"]
@@ -26,6 +30,7 @@ _DEFAULTS = {
     if "default" in option
 }
 _PREFIXES = ("rocm", "gpu", "amd_gpu", "is_kub")
+_RENAMED = {"gpu_report_expected_gpus": "gpu_expected_gpus"}
 
 
 class Variables:
@@ -55,5 +60,6 @@ class Variables:
     def misspellings(self) -> Iterator[str]:
         for name in self._raw:
             if name not in NAMES and name.lower().startswith(_PREFIXES):
-                for meant in get_close_matches(name.lower(), NAMES, n=1, cutoff=0.85):
+                word = _RENAMED.get(name.lower(), name.lower())
+                for meant in get_close_matches(word, NAMES, n=1, cutoff=0.85):
                     yield f"gpufleet.node does not read the variable {name}. Did you mean {meant}?"

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime, timezone
-from typing import Any
 
 from ...module_utils._base.plan import Change, Finding
 from ...module_utils._maintenance.drain import RETIRED
-from .._inventory.host import Host
+from .._inventory.host import Host, NodeState
 from .._inventory.maintenance import ROLE
 from .._inventory.placement import Placement
 from .._kubernetes.report import Report
@@ -100,7 +99,7 @@ def _what_it_owes(node: Placement) -> str:
     )
 
 
-def _state(node: Placement) -> dict[str, Any] | None:
+def _state(node: Placement) -> NodeState | None:
     if not (standing := node.standing):
         return None
     holder = "roll" if node.is_out and standing.is_overwritten else standing.marks.holder

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import dropwhile
 from typing import Any
 
 from ...module_utils._base.plan import Finding
 from ...module_utils._base.values import is_unset
 from ...module_utils._hardware.count import counted_gpus
+from ...module_utils._host.roles import ROLES, removes_rocm
+from .._controller.task import Result, failure_message
 from .._controller.variables import Variables
 from .._inventory import maintenance, profile
 from .._inventory.host import Host
-from .._inventory.profile import ROLES
 from .._roll import course
-from .._roll.remote import failure_message
-from .cluster_request import cluster_request, needs_node
+from .cluster import cluster_request, needs_node
 from .settings import read_settings
 
-Result = Mapping[str, Any]
-
 _WHOLE_PROFILE = ("site", "amd_gpu", "gpu_report")
-_UNDETECTED = ("gpu_access", "rocm_exporter")  # alone, they need to know no GPU
 _ALL_GONE = (
     "It was set up for AMD GPUs, and has none. Check lspci and the BMC's log. If they were taken "
     "out, set rocm_state: absent or gpu_vendor: cpu."
@@ -34,14 +32,14 @@ class Planner:
         host: Host,
         variables: Variables,
         is_selected: Callable[[str], bool],
-        run_module: Callable[[dict[str, Any]], Result],
+        run_module: Callable[[Result, str | None], Result],
         *,
         refuses_busy: bool = False,
     ) -> None:
         """`refuses_busy` is for a plan that is about to be applied."""
         self.host, self.variables = host, variables
         self.is_selected, self.run_module = is_selected, run_module
-        self.steps: dict[str, Result] = {}  # by role, for its apply.yml
+        self.facts: dict[str, Any] = {}
         self._refuses_busy = refuses_busy
         self._is_amd = self._was_amd = False
 
@@ -50,7 +48,7 @@ class Planner:
         host = self.host
         with host.refusing():
             host.fleet_settings = read_settings(host.scope, self.variables)
-        if host.scope in _UNDETECTED or detection.get("skipped"):
+        if (host.scope in ROLES and not ROLES[host.scope].needs_gpus) or detection.get("skipped"):
             self._plan_roles(None)
         elif _succeeded(host, detection):
             gpu = detection["ansible_facts"]["gpu"]
@@ -69,7 +67,7 @@ class Planner:
         host = self.host
         if host.scope not in (*_WHOLE_PROFILE, "rocm"):
             return
-        if profile.removes_rocm(self.variables):
+        if removes_rocm(self.variables.__getitem__):
             self._is_amd = True
         elif host.vendor == "cpu":
             host.add(Finding("gpu_count", "drift", _ALL_GONE))
@@ -85,11 +83,14 @@ class Planner:
         answer: Result = {"plans": {}}
         if asked or has_node:
             with host.refusing():
-                result = self.run_module(self._arguments(asked, gpu, has_node=has_node))
+                secret = profile.take_secret(asked.get("rocm", {}))
+                result = self.run_module(self._arguments(asked, gpu, has_node=has_node), secret)
+                self.facts.update(result.get("ansible_facts", {}))  # the Python that Ansible found
                 answer = result if _succeeded(host, result) else answer
         for role, plan in answer["plans"].items():
             host.take_plan(role, plan)
-            self.steps[role] = plan["steps"]
+        if rocm := host.state.get("rocm"):
+            self.facts["rocm"] = {name: rocm.get(name) for name in ("version", "reboot_required")}
         self._judge_busy(answer["plans"])
         # Without root, a refusal may be no more than a file that could not be read.
         needs_root = host.checked and (host.changes or host.problems) and host.scope != "gpu_report"
@@ -100,8 +101,9 @@ class Planner:
                 host.cluster_request = cluster_request(self.variables, gpu, answer.get("node"))
         if not host.problems:
             # One role's change can give work to those after it, as a new driver does.
-            first = next((n for n, role in enumerate(host.checked) if self._has_work(role)), None)
-            host.pending = [] if first is None else host.checked[first:]
+            host.pending = list(
+                dropwhile(lambda r: not answer["plans"][r]["has_work"], host.checked)
+            )
         elif host.outcome == "ok":
             host.outcome = "refused"
 
@@ -151,8 +153,8 @@ class Planner:
 
     def _is_wanted(self, role: str, *, whole: bool) -> bool:
         if self.host.scope == role:
-            return role != "rocm" or ROLES[role].is_asked_for(self.variables)
-        return whole and self.is_selected(role) and ROLES[role].is_asked_for(self.variables)
+            return role != "rocm" or profile.is_asked_for(role, self.variables)
+        return whole and self.is_selected(role) and profile.is_asked_for(role, self.variables)
 
     def _serves_cluster(self) -> bool:
         if self.host.scope == "site":
@@ -162,22 +164,13 @@ class Planner:
     def _arguments(
         self, asked: dict[str, dict[str, Any]], gpu: Result | None, *, has_node: bool
     ) -> dict[str, Any]:
-        sysroot = self.variables["gpu_sysroot"]
-        arguments = {
-            "mirror": asked.get("rocm", {}).pop("mirror", None),
+        package = self.variables["gpu_access_device_plugin_package"] if has_node else None
+        return {
             "roles": asked,
             "devices": gpu["devices"] if gpu else [],
-            "sysroot": "/" if is_unset(sysroot) else sysroot,
+            "sysroot": profile.sysroot(self.variables),
+            "node": {"vendor": self.host.vendor, "plugin_package": package} if has_node else None,
         }
-        if has_node:
-            package = profile.plugin_package(self.variables)
-            arguments["node"] = {"vendor": self.host.vendor, "plugin_package": package}
-        return arguments
-
-    def _has_work(self, role: str) -> bool:
-        """A step named refresh_* fetches something, and only that tells whether to change."""
-        steps = self.steps[role]
-        return role in self.host.changes or any(steps[n] for n in steps if n.startswith("refresh_"))
 
     def _judge_hardware(self, gpu: Result) -> None:
         host = self.host
@@ -187,7 +180,7 @@ class Planner:
             message = f"{unbound} of {host.gpus} GPUs have no driver. {remedy}"
             host.add(Finding("no_driver", "drift", message))
         with host.refusing():
-            if host.gpus < (expected := profile.expected_gpus(self.variables) or 0):
+            if host.gpus < (expected := profile.expected_gpus(self.variables)):
                 remedy = "Check lspci and the BMC's log, or correct gpu_expected_gpus."
                 message = f"{host.gpus} GPUs found, {expected} expected. {remedy}"
                 host.add(Finding("gpu_count", "drift", message))

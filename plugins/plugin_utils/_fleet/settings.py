@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ansible.utils.helpers import pct_to_int
 
 from ...module_utils._base.errors import GpuError
-from ...module_utils._base.values import is_unset, switch
+from ...module_utils._base.values import is_unset, switch, words
 from .._controller.variables import Variables
 from .._inventory.host import Host
 from .._report.destination import writer
@@ -57,8 +57,7 @@ def batch_sizes(hosts: Sequence[Host]) -> list[int]:
 
 
 def _ramp(value: object, hosts: Sequence[Host]) -> list[int]:
-    items = value if isinstance(value, list) else str(value).strip(" []").split(",")
-    sizes = [re.sub(r"""[\s'"]""", "", str(item)) for item in items]
+    sizes = words(re.sub(r"\s+%", "%", str(value)))
     if not sizes or not all(re.fullmatch("[0-9]+%?", size) for size in sizes):
         raise GpuError(
             f"gpu_serial is {value!r}. Give a number of hosts, a percentage such as 10%, "

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from difflib import get_close_matches
-from typing import NamedTuple
+from functools import partial
+
+from ansible import constants
 
 from ...module_utils._base.errors import GpuError
-from .._inventory.profile import ROLES
+from ...module_utils._host.roles import ROLES
+from .._controller.playbook import OwnTags, inherited_tags, read_own_tags
+from .._controller.task import Result, Task, failed
 
 REGISTER = "__gpu_tags"
 TAGS = {"site": (*ROLES, "gpu_kubernetes"), "gpu_report": tuple(ROLES)}  # by scope
@@ -15,11 +19,22 @@ TAGS = {"site": (*ROLES, "gpu_kubernetes"), "gpu_report": tuple(ROLES)}  # by sc
 _RESERVED = ("all", "always", "never", "tagged", "untagged")
 
 
-class OwnTags(NamedTuple):
-    """Those of the user's playbooks."""
-
-    known: frozenset[str] = frozenset()
-    is_complete: bool = True  # What a dynamic include holds is not known until it runs.
+def check_tags(task: Task) -> Result:
+    """Say which roles the run's tags select, and refuse a tag that no task has."""
+    scope = task.given["scope"]
+    run, skip = (
+        task.vars.get("ansible_run_tags") or ["all"],
+        task.vars.get("ansible_skip_tags") or [],
+    )
+    read_own = partial(read_own_tags, task, lambda tags: is_selected(tags, run, skip))
+    try:
+        selected = select(scope, inherited_tags(task), run, skip, read_own, constants.TAGS_SKIP)
+    except GpuError as error:
+        return {**failed(error), "selected": []}
+    return {
+        "selected": selected,
+        "left_out": [role for role in TAGS[scope] if role not in selected],
+    }
 
 
 def is_selected(tags: Collection[str], run: Collection[str], skip: Collection[str]) -> bool:

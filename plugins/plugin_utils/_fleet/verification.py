@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ...module_utils._base.plan import Change
+from .._controller.task import Result, failure_message
 from .._inventory.host import Host
 from .._roll.machine import lost_gpus
-from .._roll.remote import failure_message
-from .planning import Result
 
 
 def verify(
     before: Host, after: Host, applied: Mapping[str, Result], failure: Result | None, *, check: bool
 ) -> None:
-    """Gives `after` its outcome. `applied` has, by role, the result of the module that changes."""
+    """Gives `after` its outcome. `applied` has the results of the action _apply, by step."""
     after.pending = []
     if "rocm" in before.state and "rocm" in after.state:
         old = before.state["rocm"]

@@ -7,17 +7,27 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 from uuid import uuid4
 
 from ...module_utils._base.errors import GpuError
-from ...module_utils._base.plan import Change, Finding, Plan
+from ...module_utils._base.plan import Change, Finding, Reported
 from ...module_utils._hardware.count import counted_gpus
+from .._kubernetes.nodes import Request
 from .maintenance import Settings
 from .placement import Placement
 
 REGISTER = "__gpu_host"
 _ROLL_REGISTER = "__gpu_roll"
+
+
+class NodeState(TypedDict):
+    """As the report shows it."""
+
+    state: str
+    holder: str | None
+    reason: str | None
+    since: str | None
 
 
 @dataclass
@@ -35,15 +45,16 @@ class Host:
     changes: dict[str, list[Change]] = field(default_factory=dict)  # by role
     findings: list[Finding] = field(default_factory=list)
     fleet_settings: dict[str, Any] = field(default_factory=dict)
-    cluster_request: dict[str, Any] | None = None
+    cluster_request: Request | None = None
     cards: dict[str, str | None] = field(default_factory=dict)  # serial numbers, by address
     impact: int = 0  # the highest of its changes
+    downloads: bool = False
     maintenance: Settings | None = None
     node: Placement | None = None  # once its batch has begun
     is_drained_for_change: bool = False
     next_step: str = ""  # of the role gpu_maintenance: drain, return or hold
     plan_id: str = field(default_factory=lambda: uuid4().hex)
-    scheduler: dict[str, Any] | None = None  # its node's state, holder, reason and since
+    scheduler: NodeState | None = None
 
     @property
     def gpus(self) -> int:
@@ -91,12 +102,12 @@ class Host:
         for warning in gpu["warnings"]:
             self.notice(warning)
 
-    def take_plan(self, role: str, plan: Mapping[str, Any]) -> None:
+    def take_plan(self, role: str, plan: Reported) -> None:
         self.state[role] = plan["state"]
         if plan["changes"]:
             self.changes[role] = [Change(**change) for change in plan["changes"]]
-        impact = Plan(changes=self.changes.get(role, []), steps=plan["steps"]).impact
-        self.impact = max(self.impact, int(impact))
+        self.impact = max(self.impact, plan["impact"])
+        self.downloads |= plan["downloads"]
         for finding in plan["findings"]:
             if finding["kind"] == "busy":  # The planner judges it, once all plans are in.
                 continue
@@ -120,7 +131,7 @@ class Host:
     def as_result(self) -> dict[str, Any]:
         # As JSON, because hostvars would search every part of a structure for templates.
         record = json.dumps(asdict(self), default=str)
-        read_by_tasks = ("outcome", "pending", "next_step")
+        read_by_tasks = ("outcome", "pending", "next_step", "downloads")
         return {
             **{name: getattr(self, name) for name in read_by_tasks},
             "scheduler": self.state.get("gpu_maintenance", {}),

@@ -8,11 +8,11 @@ from typing import Any
 
 from ...module_utils._acceptance.settings import parse_timeout
 from ...module_utils._base.errors import GpuError
-from ...module_utils._base.values import duration, is_unset, switch, words
+from ...module_utils._base.values import choice, duration, is_off, is_unset, switch, text, words
 from ...module_utils._health.settings import parse_ignore
 from .._controller.variables import Variables
 from .._kubernetes.eviction import Rules
-from .profile import ROLES, expected_gpus, has_cluster, read_membership
+from .profile import expected_gpus, has_cluster, is_asked_for, read_membership, sysroot
 
 ROLE = "gpu_maintenance"
 VITAL_ROLES = ("rocm", "gpu_partition")  # Half done, these leave a node unfit for work.
@@ -74,18 +74,18 @@ def read_settings(variables: Variables) -> Settings:
         drain,
         read_cluster(variables),
         read_membership(variables),
-        _text(given["slurm_node"]),
+        text(given["slurm_node"]),
         Rules(is_on("force"), is_on("delete_emptydir_data"), is_on("evict_jobs"), f"{ROLE}_"),
         duration(given["timeout"], f"{ROLE}_timeout"),
         _units(given["services"]),
-        _text(given["reason"]) or "",
+        text(given["reason"]) or "",
         read_gate(variables),
         is_on("acceptance"),
-        _text(variables["gpu_acceptance_user"]),
+        text(variables["gpu_acceptance_user"]),
         parse_timeout(variables["gpu_acceptance_timeout"]),
         str(variables["rocm_state"]).strip().lower(),
         switch(variables["rocm_allow_busy_gpu"], "rocm_allow_busy_gpu") == "on",
-        [role for role in VITAL_ROLES if ROLES[role].is_asked_for(variables)],
+        [role for role in VITAL_ROLES if is_asked_for(role, variables)],
     )
 
 
@@ -94,27 +94,22 @@ def read_cluster(variables: Variables) -> Cluster | None:
         return None
     return Cluster(
         str(variables["gpu_kubernetes_kubeconfig"]).strip(),
-        _text(variables["gpu_kubernetes_context"]),
-        _text(variables["gpu_kubernetes_node_name"]),
+        text(variables["gpu_kubernetes_context"]),
+        text(variables["gpu_kubernetes_node_name"]),
     )
 
 
 def read_gate(variables: Variables) -> Gate:
     ignore = parse_ignore(variables["gpu_health_ignore"], "gpu_health_ignore")
-    return Gate(_text(variables["gpu_sysroot"]) or "/", expected_gpus(variables) or 0, list(ignore))
-
-
-def _text(value: object) -> str | None:
-    return None if is_unset(value) else str(value).strip()
+    return Gate(sysroot(variables), expected_gpus(variables), list(ignore))
 
 
 def _scheduler(value: object) -> str | None:
-    word = str(value).strip().lower()
-    if word in ("kubernetes", "slurm"):
-        return word
-    if is_unset(value) or word in ("false", "no", "off"):
-        return None
-    raise GpuError(f"gpu_drain is {value!r}. Set it to kubernetes or slurm, or leave it unset.")
+    return (
+        None
+        if is_unset(value) or is_off(value)
+        else choice(value, "gpu_drain", ("kubernetes", "slurm"))
+    )
 
 
 def _units(value: object) -> list[str]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ...module_utils._base import wait
 from ...module_utils._base.errors import GpuError
 from .api import CONNECTIONS, Api, ApiError, quantity
 from .daemonsets import Plan, host_notes, plan_daemon_set, refuse_stranding
@@ -181,18 +181,15 @@ class Cluster:
             self.api.delete(path, seen, dry_run=dry_run)
 
     def _wait(self, hosts: dict[str, Host]) -> None:
-        deadline = time.monotonic() + self.settings.wait
-        while True:
+        for _attempt in wait.attempts(self.settings.wait, _POLL_SECONDS):
             counts = {
                 node.name: _advertised(node, hosts[node.name].vendor)
                 for node in list_nodes(self.api)
                 if node.name in hosts
             }
             short = [name for name, host in hosts.items() if _is_off(counts.get(name, 0), host)]
-            left = deadline - time.monotonic()
-            if not short or left <= 0:
+            if not short:
                 break
-            time.sleep(min(_POLL_SECONDS, left))
         for name in short:
             host, count = hosts[name], counts.get(name, 0)
             verdict = f"{count} of its {_expected(host)} GPUs. Read the log of its device plugin."

@@ -6,34 +6,36 @@ from collections import defaultdict
 from collections.abc import Mapping
 from tempfile import TemporaryDirectory
 
+from ...module_utils._base.values import text
 from .api import Api
 from .cluster import Cluster, list_nodes
 from .folder import write_manifests
-from .nodes import match, parse_host
+from .nodes import Request, match, parse_host
 from .report import Report
-from .settings import Object, optional, shared_settings
+from .settings import Object, shared_settings
 
 
-def converge(requests: Mapping[str, Object], check: bool, limited: bool) -> Report:
-    """Each host's request has is_node, off, kubeconfig, context, settings and node."""
+def converge(requests: Mapping[str, Request], check: bool, limited: bool) -> Report:
     return _serve(requests, check=check, limited=limited, rehearse=False)
 
 
-def preflight(requests: Mapping[str, Object], limited: bool) -> Report:
+def preflight(requests: Mapping[str, Request], limited: bool) -> Report:
     """Check mode, in which the server also judges our rights and manifests. Nothing is stored."""
     return _serve(requests, check=True, limited=limited, rehearse=True)
 
 
-def _serve(requests: Mapping[str, Object], *, check: bool, limited: bool, rehearse: bool) -> Report:
+def _serve(
+    requests: Mapping[str, Request], *, check: bool, limited: bool, rehearse: bool
+) -> Report:
     report = Report()
-    folders: dict[str, dict[str, Object]] = defaultdict(dict)
-    clusters: dict[tuple[str, str | None], dict[str, Object]] = defaultdict(dict)
+    folders: dict[str, dict[str, Request]] = defaultdict(dict)
+    clusters: dict[tuple[str, str | None], dict[str, Request]] = defaultdict(dict)
     for host, request in requests.items():
-        if folder := optional(request["settings"]["manifest_dir"]):
+        if folder := text(request["settings"]["manifest_dir"]):
             folders[folder][host] = request
         if request["node"]:
-            clusters[str(request["kubeconfig"]), optional(request["context"])][host] = request
-        elif request["is_node"] and not optional(request["kubeconfig"]):
+            clusters[str(request["kubeconfig"]), text(request["context"])][host] = request
+        elif request["is_node"] and not text(request["kubeconfig"]):
             report.note([host], "The Node gets no labels: gpu_kubernetes_kubeconfig is not set.")
 
     for folder, members in folders.items():
@@ -44,8 +46,9 @@ def _serve(requests: Mapping[str, Object], *, check: bool, limited: bool, rehear
     with TemporaryDirectory() as scratch:
         for (kubeconfig, context), members in clusters.items():
             hosts = [
-                parse_host(host, request["node"], off=request.get("off", False))
+                parse_host(host, node, off=request["off"])
                 for host, request in members.items()
+                if (node := request["node"])
             ]
             agreed = None
             with report.failing(members):
@@ -62,7 +65,7 @@ def _serve(requests: Mapping[str, Object], *, check: bool, limited: bool, rehear
     return report
 
 
-def _settings(members: Mapping[str, Object]) -> dict[str, Object]:
+def _settings(members: Mapping[str, Request]) -> dict[str, Object]:
     """Other hosts have a say only where there is no Kubernetes node, as for a folder alone."""
     nodes = [host for host, request in members.items() if request["is_node"]]
     return {host: members[host]["settings"] for host in nodes or members}

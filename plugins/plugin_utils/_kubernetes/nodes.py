@@ -5,14 +5,37 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
+from ...module_utils._base.values import text
 from .api import Api
 from .labels import HOST_PLUGIN_LABEL, PARTITION_MODE_LABEL, Labels
 from .ownership import is_ours, label_keys
-from .settings import Object, optional
+from .settings import Object
 
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
+
+class Identity(TypedDict):
+    """What a host has said of itself, and the labels that follow from that."""
+
+    hostname: str
+    has_plugin_package: bool
+    node_name: object
+    vendor: str
+    drivers: list[str | None]
+    labels: Labels
+
+
+class Request(TypedDict):
+    """What one host asks of its cluster."""
+
+    is_node: bool
+    off: bool
+    kubeconfig: object
+    context: object
+    settings: Object  # the role's variables that hold for the whole cluster
+    node: Identity | None
 
 
 class Host(NamedTuple):
@@ -56,8 +79,8 @@ class Relabelling(NamedTuple):
     contested: dict[str, str]  # keys that keep another writer's different value, and who that is
 
 
-def parse_host(name: str, raw: Object, *, off: bool = False) -> Host:
-    node_name, hostname = optional(raw["node_name"]), str(raw["hostname"])
+def parse_host(name: str, raw: Identity, *, off: bool = False) -> Host:
+    node_name, hostname = text(raw["node_name"]), str(raw["hostname"])
     if off:
         return Host(name, hostname, node_name, raw["vendor"], [], {}, off)
     labels = raw["labels"]

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from ...module_utils._base.errors import GpuError
 from ...module_utils._base.plan import Plan
-from ...module_utils._base.values import duration, is_unset, switch
-from ...module_utils._system.converge import accepted
+from ...module_utils._base.values import choice, duration, switch, text
 from .labels import Labels, is_key, is_object_name, is_value, vendor_selector
 
 Object = dict[str, Any]
@@ -59,27 +58,27 @@ def parse_settings(raw: Object) -> Settings:
         "namespace": lambda: _object_name("namespace", raw["namespace"]),
         "switches": lambda: {vendor: _switch(raw, f"{vendor}_plugin") for vendor in vendors},
         "images": lambda: {vendor: _image(raw, vendor) for vendor in vendors},
-        "amd_resource_naming": lambda: _resource_naming(raw["amd_resource_naming"]),
+        "amd_resource_naming": lambda: choice(
+            text(raw["amd_resource_naming"]) or "single",
+            "gpu_kubernetes_amd_resource_naming",
+            ("single", "mixed"),
+        ),
         "pull_secrets": lambda: [
             _object_name("pull_secrets", name) for name in _list(raw, "pull_secrets")
         ],
-        "nvidia_runtime_class": lambda: _runtime_class(optional(raw["nvidia_runtime_class"])),
+        "nvidia_runtime_class": lambda: _runtime_class(text(raw["nvidia_runtime_class"])),
         "node_selector": lambda: _node_selector(raw["node_selector"] or {}, raw["vendor_label"]),
         "tolerations": lambda: [_toleration(item) for item in _list(raw, "tolerations")],
         "resources": lambda: _resources(raw["resources"] or {}),
         "wait": lambda: duration(raw["wait"], "gpu_kubernetes_wait"),
-        "manifest_dir": lambda: optional(raw["manifest_dir"]),
+        "manifest_dir": lambda: text(raw["manifest_dir"]),
     }
     fields, plan = {}, Plan()
     for name, read in readers.items():
         with plan.refusing():
             fields[name] = read()
-    accepted(plan)
+    plan.accepted()
     return Settings(**fields)
-
-
-def optional(value: object) -> str | None:
-    return None if is_unset(value) else str(value)
 
 
 def _refusal(name: str, value: object, wanted: str) -> GpuError:
@@ -88,13 +87,6 @@ def _refusal(name: str, value: object, wanted: str) -> GpuError:
 
 def _switch(raw: Object, name: str) -> str:
     return switch(raw[name], f"gpu_kubernetes_{name}")
-
-
-def _resource_naming(value: object) -> str:
-    word = (optional(value) or "single").strip().lower()
-    if word not in ("single", "mixed"):
-        raise _refusal("amd_resource_naming", value, "single or mixed")
-    return word
 
 
 def _runtime_class(name: str | None) -> str | None:
@@ -114,7 +106,7 @@ def _object_name(name: str, value: object) -> str:
 
 
 def _image(raw: Object, vendor: str) -> str:
-    image, registry = raw[f"{vendor}_image"], optional(raw["registry"])
+    image, registry = raw[f"{vendor}_image"], text(raw["registry"])
     if not re.fullmatch(r"[\w.:/-]+(:\w[\w.-]*|@sha256:[0-9a-f]{64})", str(image), re.ASCII):
         raise _refusal(f"{vendor}_image", image, "an image with a tag or a digest")
     if not registry:

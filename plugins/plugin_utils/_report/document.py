@@ -8,8 +8,8 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ...module_utils._base.plan import Finding
+from ...module_utils._host.roles import ROLES
 from .._inventory.host import Host
-from .._inventory.profile import ROLES
 
 FORMAT_VERSION = 1
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...module_utils._base.plan import Change
 from .._controller.terminal import plain
-from .._inventory.host import Host
+from .._inventory.host import Host, NodeState
 from .document import outcome
 
 WIDTH = 100
@@ -127,7 +127,7 @@ def _details(host: Host) -> Iterator[str]:
         yield ", ".join(["checked: hardware", *host.checked]) + ("" if host.checked else " only")
 
 
-def _scheduler(node: dict[str, Any]) -> str:
+def _scheduler(node: NodeState) -> str:
     known = (f"{key}: {node[key]}" for key in ("holder", "since", "reason") if node[key])
     return ", ".join([f"scheduler: {node['state'].replace('_', ' ')}", *known])
 

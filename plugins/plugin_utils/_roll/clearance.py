@@ -7,14 +7,11 @@ node with work is refused. The host's own part is module_utils/_maintenance/guar
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
-
-from ansible.plugins.action import ActionBase
 
 from ...module_utils._base.errors import RefusedError
 from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance import guard
-from .._controller.variables import Variables
+from .._controller.task import Task
 from .._inventory.host import recorded
 from .._inventory.maintenance import VITAL_ROLES, read_cluster
 from .._inventory.profile import read_membership
@@ -24,28 +21,25 @@ from .identity import this_run
 from .kubernetes import refuse_if_busy
 from .machine import Goal
 from .remote import Remote
-from .session import Session, connected, module_runner
+from .session import Session, connected
 
 
 class Clearance:
-    def __init__(self, action: ActionBase, task_vars: Any) -> None:
-        self._task, self._name = action._task, task_vars["inventory_hostname"]
-        self._run_module = module_runner(action, task_vars)
-        self._variables = Variables(task_vars, action._templar)
-        self._given_environment = self._task.environment or []
+    def __init__(self, task: Task) -> None:
+        self._task, self._variables = task, task.variables
         self._cleared = Impact.NONE
         self._session: Session | None = None
-        host = recorded(task_vars)
-        if host and host.maintenance and host.node and host.play == task_vars["ansible_play_name"]:
+        host = recorded(task.vars)
+        if host and host.maintenance and host.node and host.play == task.vars["ansible_play_name"]:
             is_rolled = host.node.is_unfinished or host.node.holds or course.may_drain(host)
-            session = Session(host, host.maintenance, host.node, self._run_module)
+            session = Session(host, host.maintenance, host.node, self._task)
             self._session = session if is_rolled else None
         self._tell_host()
 
     def begin(self, role: str) -> None:
         """A node that is held owes the role from here on."""
         session = self._session
-        is_vital = role in VITAL_ROLES and not self._task.check_mode
+        is_vital = role in VITAL_ROLES and not self._task.check
         if session and session.node.holds and is_vital and role in session.host.changes:
             self.clear(Impact(session.host.impact), role)
 
@@ -63,9 +57,9 @@ class Clearance:
     def _refuse_pods(self, impact: Impact) -> None:
         if not (cluster := read_cluster(self._variables)):
             return
-        hostname = Remote(self._run_module, fenced=False).look().hostname
+        hostname = Remote(self._task, fenced=False).look().hostname
         with connected(cluster.kubeconfig, cluster.context) as api:
-            name, why_not = find_node(api, self._name, hostname, cluster.node_name)
+            name, why_not = find_node(api, self._task.host_name, hostname, cluster.node_name)
             if name:
                 refuse_if_busy(api, name, impact)
             elif read_membership(self._variables) == "on":
@@ -73,11 +67,10 @@ class Clearance:
 
     def _tell_host(self) -> None:
         session, told = self._session, {}
-        if session and self._task.check_mode:
+        if session and self._task.check:
             told[guard.WOULD_DRAIN] = "1"
         elif session or read_cluster(self._variables):
             told[guard.CLEARED] = str(int(self._cleared))
             if session and session.node.holds:
                 told[guard.RUN] = this_run().run
-        given = self._given_environment
-        self._task.environment = [*(given if isinstance(given, list) else [given]), told]
+        self._task.tell_host(told)

@@ -1,18 +1,18 @@
-"""The host, as the controller reaches it through the module _maintenance."""
+"""The host, as the controller reaches it through the module _roll."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils._base.errors import GpuError, OutageError, RefusedError
 from ...module_utils._maintenance.record import Record
+from .._controller.task import Task, failure_message
 
 Object = dict[str, Any]
-RunModule = Callable[[str, Object], Mapping[str, Any]]
 
 _FRESH_SECONDS = 0.5
 
@@ -37,8 +37,8 @@ class View(NamedTuple):
 class Remote:
     """Every answer brings a view along, which spares the look that would follow."""
 
-    def __init__(self, run_module: RunModule, *, fenced: bool) -> None:
-        self._run_module, self._fenced = run_module, fenced
+    def __init__(self, task: Task, *, fenced: bool) -> None:
+        self._task, self._fenced = task, fenced
         self.slurm_node: Object | None = None  # The scheduler sets it, to be in the view.
         self._last: Mapping[str, Any] = {}
         self._seen_at: float | None = None
@@ -65,10 +65,10 @@ class Remote:
     def save(self, record: Record | None) -> None:
         self.do("save", record=record and record.as_dict())
 
-    def run(self, module: str, arguments: Object) -> Mapping[str, Any]:
+    def run(self, module: str, step: str, given: Object) -> Mapping[str, Any]:
         self.forget()
         try:
-            result = self._run_module(f"gpufleet.node.{module}", arguments)
+            result = self._task.run(module, step, given)
         except AnsibleConnectionFailure as error:
             raise OutageError(f"The host does not answer: {error}") from None
         if result.get("failed"):
@@ -77,15 +77,9 @@ class Remote:
         return result
 
     def _ask(self, operation: str, arguments: Object, fence: Object | None) -> Any:
-        request = {"operation": operation, "arguments": arguments, "fence": fence}
-        self._last = self.run("_maintenance", {**request, "slurm": self.slurm_node})
+        given = {"arguments": arguments, "fence": fence, "slurm": self.slurm_node}
+        self._last = self.run("_roll", operation, given)
         self._seen_at = time.monotonic()
         if self._last.get("is_stale"):
             raise StaleError("Another run is at work on the host. Run again once it has ended.")
         return self._last["answer"]
-
-
-def failure_message(result: Mapping[str, Any]) -> str:
-    """A module that could not start, as when sudo refuses, leaves the cause in its output."""
-    parts = (result.get(key) for key in ("msg", "module_stdout", "module_stderr"))
-    return "\n".join(str(part).strip() for part in parts if part) or "A task failed. See above."

@@ -10,11 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
-from ...module_utils._base.errors import GpuError
 from ...module_utils._maintenance.record import Record
 from .._controller.progress import Wait
+from .._controller.task import Task
 from .._inventory.host import Host
 from .._inventory.maintenance import Gate, Settings
 from .._inventory.placement import Placement
@@ -23,20 +21,12 @@ from . import course
 from .driver import Roll
 from .kubernetes import Kubernetes
 from .machine import Examination, Goal, Request
-from .remote import Remote, RunModule
+from .remote import Remote
 from .scheduler import Scheduler
 from .slurm import Slurm
 
 _KERNEL = Path(__file__).parents[3] / "roles/gpu_acceptance/files/kernel.hip"
 _HOLD_SECONDS = 60  # The node is out already, and the table should not wait long for its reason.
-
-
-def module_runner(action: ActionBase, task_vars: Any) -> RunModule:
-    return lambda name, arguments: action._execute_module(name, arguments, None, task_vars)
-
-
-def failed(error: GpuError) -> dict[str, Any]:
-    return {"failed": True, "msg": str(error), **error.details}
 
 
 @contextmanager
@@ -55,11 +45,9 @@ def examine(remote: Remote, gate: Gate, record: Record | None = None) -> Examina
 class Session:
     """Of a host that site.yml has planned. `node` is kept up to date, also after an error."""
 
-    def __init__(
-        self, host: Host, settings: Settings, node: Placement, run_module: RunModule
-    ) -> None:
+    def __init__(self, host: Host, settings: Settings, node: Placement, task: Task) -> None:
         self.host, self.settings, self.node = host, settings, node
-        self.remote = Remote(run_module, fenced=True)
+        self.remote = Remote(task, fenced=True)
         self.changed = False
 
     def request(self, goal: Goal, role: str | None = None) -> Request:
@@ -100,4 +88,4 @@ class Session:
             "timeout": self.settings.acceptance_timeout,
             "expected_gpus": record.expected_gpus,
         }
-        self.remote.run("_gpu_acceptance", arguments)
+        self.remote.run("_step", "acceptance", arguments)

@@ -1,7 +1,9 @@
 ---
 - name: Verify that nothing is left to do
   gpufleet.node._plan:
+    step: verify
   register: __gpu_host
 
 - name: Say how the host stands
-  gpufleet.node._outcome:
+  gpufleet.node._fleet:
+    step: outcome

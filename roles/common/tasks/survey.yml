@@ -7,8 +7,8 @@
 
 - name: Plan
   gpufleet.node._plan:
-    scope: "{{ common_scope }}"
-    in_batch: "{{ common_in_batch | default(false) }}"
+    step: "{{ common_scope }}"
+    given: {in_batch: "{{ common_in_batch | default(false) }}"}
   become: >-
     {{ __gpu_detection['ansible_facts']['gpu']['vendor'] | default('') == 'amd'
        or __gpu_detection['set_up_for_amd'] | default(false) and not gpu_vendor | default('', true) }}

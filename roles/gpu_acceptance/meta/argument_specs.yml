@@ -24,7 +24,6 @@ argument_specs:
         description: How long C(rocminfo) may take, and the kernel on each GPU or partition. Seconds,
           or a time such as V(5m), up to V(1h).
       gpu_expected_gpus: &gpu_health {type: raw, description: See the role C(gpu_health).}
-      gpu_report_expected_gpus: *gpu_health
       gpu_sysroot: &amd_gpu {type: raw, description: See the role C(amd_gpu).}
       gpu_vendor: *amd_gpu
       amd_gpu_models: *amd_gpu

@@ -35,9 +35,6 @@ argument_specs:
           How many GPUs the host must have. Without it, one that vanishes from the PCI bus is not
           missed. Left unset, the installed check keeps the count that it has. V(0) clears it.
         type: raw
-      gpu_report_expected_gpus:
-        description: The older name of C(gpu_expected_gpus).
-        type: raw
       gpu_sysroot:
         description: The folder under which the check reads C(sys/). Unset, it is C(/).
         type: str

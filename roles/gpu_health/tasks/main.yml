@@ -1,12 +1,12 @@
 ---
-- name: Plan
-  ansible.builtin.import_tasks: plan.yml
-
-- name: Apply
-  ansible.builtin.import_tasks: apply.yml
-  when: __gpu_host['pending'] | length > 0
-
-- name: Finish
+- name: Detect GPUs
   ansible.builtin.import_role:
     name: gpufleet.node.common
-    tasks_from: finish
+    tasks_from: detect
+
+- name: Plan, apply and verify
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: converge
+  vars:
+    common_scope: gpu_health

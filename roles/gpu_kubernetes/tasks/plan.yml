@@ -9,5 +9,5 @@
 
 - name: Work out what the host asks of its cluster
   gpufleet.node._plan:
-    scope: gpu_kubernetes
+    step: gpu_kubernetes
   register: __gpu_host

@@ -1,20 +1,17 @@
 ---
 - name: Look for jobs, as the plan may be old by now
-  gpufleet.node._maintenance:
-    operation: look
-    slurm:
-      name: "{{ __gpu_host['scheduler']['slurm']['name'] }}"
+  gpufleet.node._roll:
+    step: jobs
+    given: {node: "{{ __gpu_host['scheduler']['slurm']['name'] }}"}
   register: __gpu_last_look
   when: __gpu_maintenance_gres['is_stale']
 
 - name: Refuse to abort jobs
   ansible.builtin.fail:
     msg: >-
-      The GPUs differ from gres.conf, and changing that would abort {{ __gpu_jobs | join(', ') }}.
+      The GPUs differ from gres.conf, and changing that would abort {{ __gpu_last_look['jobs'] | join(', ') }}.
       Let them end under gpu_drain: slurm, and run again.
-  when: __gpu_maintenance_gres['is_stale'] and __gpu_jobs | length > 0
-  vars:
-    __gpu_jobs: "{{ __gpu_last_look['slurm']['work'] | default(['any job that runs']) }}"
+  when: __gpu_last_look['jobs'] | default([]) | length > 0
 
 # Otherwise it reports its old GPUs to the restarted controller.
 - name: Stop slurmd while its GPUs change

@@ -2,6 +2,6 @@
 # The node is already out of service, so a failure here must not cost the run its table.
 - name: Keep the node drained, and say why  # noqa: ignore-errors
   gpufleet.node._roll:
-    goal: hold
+    step: hold
   register: __gpu_roll
   ignore_errors: true

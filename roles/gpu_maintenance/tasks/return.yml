@@ -1,11 +1,12 @@
 ---
 - name: Start the daemons again, and prove the GPUs
   gpufleet.node._roll:
-    goal: check
+    step: check
   register: __gpu_roll
 
 - name: Restart the device plugin, and label the Node
-  gpufleet.node._kubernetes_follow:
+  gpufleet.node._fleet:
+    step: follow
 
 - name: Tell Slurm of other GPUs
   ansible.builtin.include_tasks: gres.yml
@@ -13,5 +14,5 @@
 
 - name: Put the node back in service
   gpufleet.node._roll:
-    goal: return
+    step: return
   register: __gpu_roll

@@ -1,10 +1,16 @@
 ---
-- name: Plan
-  ansible.builtin.import_tasks: plan.yml
+- name: Detect GPUs
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: detect
+
+- name: Compare the partition modes with the settings
+  gpufleet.node._plan:
+    step: gpu_partition
+  register: __gpu_host
 
 - name: Apply
   ansible.builtin.import_tasks: apply.yml
-  when: __gpu_host['pending'] | length > 0
 
 - name: Finish
   ansible.builtin.import_role:

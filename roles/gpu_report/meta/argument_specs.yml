@@ -14,9 +14,6 @@ argument_specs:
           - role: gpufleet.node.gpu_report
             gpu_report_json: "{{ playbook_dir }}/fleet.json"
     options:
-      gpu_report_expected_gpus:
-        type: raw
-        description: Another name for C(gpu_expected_gpus), which goes first.
       gpu_report_json:
         type: raw
         description: A file on the controller to write the report to. It holds for the whole run.
@@ -30,43 +27,44 @@ argument_specs:
       gpu_sysroot: *amd_gpu
       gpu_vendor: *amd_gpu
       amd_gpu_models: *amd_gpu
-      rocm_state: &rocm {type: raw, description: See the role C(rocm).}
-      rocm_keep_versions: *rocm
-      rocm_source: *rocm
-      rocm_mirror: *rocm
-      rocm_key_fingerprint: *rocm
-      rocm_packages: *rocm
-      rocm_prerequisites: *rocm
-      rocm_gfx_targets: *rocm
-      rocm_releases: *rocm
-      rocm_driver: *rocm
-      rocm_firmware: *rocm
-      rocm_reboot: *rocm
-      rocm_adopt: *rocm
-      rocm_verify_files: *rocm
-      rocm_retries: *rocm
-      rocm_allow_unsupported_gpu: *rocm
-      rocm_allow_busy_gpu: *rocm
-      rocm_allow_other_sources: *rocm
-      rocm_timeout: *rocm
-      rocm_lock_timeout: *rocm
-      gpu_partition_compute: &gpu_partition {type: raw, description: See the role C(gpu_partition).}
-      gpu_partition_memory: *gpu_partition
-      gpu_partition_devices: *gpu_partition
-      gpu_partition_reload_driver: *gpu_partition
-      gpu_access_rules_mode: &gpu_access {type: raw, description: See the role C(gpu_access).}
-      gpu_access_users: *gpu_access
-      gpu_access_cdi: *gpu_access
-      gpu_access_device_plugin_package: *gpu_access
-      rocm_exporter_mode: &rocm_exporter {type: raw, description: See the role C(rocm_exporter).}
-      rocm_exporter_outfile: *rocm_exporter
-      rocm_exporter_listen: *rocm_exporter
-      rocm_exporter_interval: *rocm_exporter
-      gpu_health_enabled: &gpu_health {type: raw, description: See the role C(gpu_health).}
-      gpu_health_interval: *gpu_health
-      gpu_health_ignore: *gpu_health
-      gpu_health_slurm: *gpu_health
-      gpu_expected_gpus: *gpu_health
       gpu_kubernetes_kubeconfig: &gpu_kubernetes {type: raw, description: See the role C(gpu_kubernetes).}
       gpu_kubernetes_context: *gpu_kubernetes
       gpu_kubernetes_node_name: *gpu_kubernetes
+      # The rest is written by `make docs`.
+      rocm_keep_versions: &of_rocm {type: raw, description: See the role C(rocm).}
+      rocm_state: *of_rocm
+      rocm_source: *of_rocm
+      rocm_mirror: *of_rocm
+      rocm_key_fingerprint: *of_rocm
+      rocm_packages: *of_rocm
+      rocm_prerequisites: *of_rocm
+      rocm_gfx_targets: *of_rocm
+      rocm_releases: *of_rocm
+      rocm_driver: *of_rocm
+      rocm_firmware: *of_rocm
+      rocm_reboot: *of_rocm
+      rocm_adopt: *of_rocm
+      rocm_verify_files: *of_rocm
+      rocm_allow_unsupported_gpu: *of_rocm
+      rocm_allow_busy_gpu: *of_rocm
+      rocm_allow_other_sources: *of_rocm
+      rocm_retries: *of_rocm
+      rocm_timeout: *of_rocm
+      rocm_lock_timeout: *of_rocm
+      gpu_partition_compute: &of_gpu_partition {type: raw, description: See the role C(gpu_partition).}
+      gpu_partition_memory: *of_gpu_partition
+      gpu_partition_devices: *of_gpu_partition
+      gpu_partition_reload_driver: *of_gpu_partition
+      gpu_access_rules_mode: &of_gpu_access {type: raw, description: See the role C(gpu_access).}
+      gpu_access_users: *of_gpu_access
+      gpu_access_cdi: *of_gpu_access
+      gpu_access_device_plugin_package: *of_gpu_access
+      rocm_exporter_mode: &of_rocm_exporter {type: raw, description: See the role C(rocm_exporter).}
+      rocm_exporter_outfile: *of_rocm_exporter
+      rocm_exporter_interval: *of_rocm_exporter
+      rocm_exporter_listen: *of_rocm_exporter
+      gpu_health_enabled: &of_gpu_health {type: raw, description: See the role C(gpu_health).}
+      gpu_health_interval: *of_gpu_health
+      gpu_health_ignore: *of_gpu_health
+      gpu_health_slurm: *of_gpu_health
+      gpu_expected_gpus: *of_gpu_health

@@ -1,6 +1,7 @@
 ---
 - name: Show the fleet  # noqa: run-once[task]
-  gpufleet.node._summary:
-    report: true
+  gpufleet.node._fleet:
+    step: summary
+    given: {report: true}
   run_once: true
   tags: always

@@ -1,8 +1,7 @@
 ---
 - name: Move ROCm to the pin
-  gpufleet.node.rocm_release:
-  module_defaults:
-    gpufleet.node.rocm_release: "{{ __rocm_options }}"
+  gpufleet.node._apply:
+    step: rocm
   register: __rocm_applied
 
 - name: Reboot into the new driver
@@ -11,7 +10,8 @@
   register: __rocm_reboot
   when: "'reboot' in __rocm_applied['plan']['changes'] | default([]) | map(attribute='action')"
 
-# Included, as a skipped import would register its skip over the first detection.
-- name: See the GPUs as the change has left them  # noqa: no-handler
-  ansible.builtin.include_tasks: detect.yml
-  when: (__rocm_applied is changed or __rocm_reboot is changed) and not ansible_check_mode
+- name: Detect the GPUs again  # noqa: no-handler
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: detect_again
+  when: __rocm_applied is changed or __rocm_reboot is changed

@@ -1,15 +1,19 @@
 ---
-- name: Plan
-  ansible.builtin.import_tasks: plan.yml
+- name: Detect GPUs
+  ansible.builtin.import_role:
+    name: gpufleet.node.common
+    tasks_from: detect
 
-- name: Change what differs
-  when: __gpu_host['pending'] | length > 0
-  block:
-    - name: Rehearse
-      ansible.builtin.import_tasks: rehearse.yml
+- name: Compare ROCm with the pin
+  gpufleet.node._plan:
+    step: rocm
+  register: __gpu_host
 
-    - name: Apply
-      ansible.builtin.import_tasks: apply.yml
+- name: Rehearse
+  ansible.builtin.import_tasks: rehearse.yml
+
+- name: Apply
+  ansible.builtin.import_tasks: apply.yml
 
 - name: Finish
   ansible.builtin.import_role:

@@ -1,13 +1,12 @@
 ---
 - name: Rehearse against the mirror
-  gpufleet.node.rocm_release:
-  module_defaults:
-    gpufleet.node.rocm_release: "{{ __rocm_options }}"
+  gpufleet.node._apply:
+    step: rocm
   check_mode: true
   diff: false
   changed_when: false
   register: __rocm_rehearsal
-  when: __gpu_host['steps']['rocm']['downloads'] and not ansible_check_mode
+  when: __gpu_host['downloads'] and not ansible_check_mode
 
 - name: Say how much will be fetched
   ansible.builtin.debug:

@@ -11,7 +11,7 @@
       {{ shared_storage_shares | map(attribute='exported_by', default='') | select | difference(groups['all']) }}
 
 - name: Look at the host and its servers
-  gpufleet.node._shared_storage:
-  module_defaults:
-    gpufleet.node._shared_storage: "{{ __shared_storage_request }}"
+  gpufleet.node._step:
+    step: storage_survey
+    given: "{{ __shared_storage_request }}"
   register: __shared_storage

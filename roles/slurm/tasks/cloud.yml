@@ -1,7 +1,7 @@
 ---
 - name: Let the controller start and stop machines
-  gpufleet.node._slurm_cloud:
-  module_defaults:
-    gpufleet.node._slurm_cloud: "{{ __slurm_cloud_request }}"
+  gpufleet.node._step:
+    step: slurm_cloud
+    given: "{{ __slurm_cloud_request }}"
   any_errors_fatal: true
-  when: __slurm_is_controller | bool and __slurm_cluster.cloud
+  when: __slurm_is_controller | bool and __slurm_planned.cloud

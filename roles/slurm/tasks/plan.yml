@@ -16,31 +16,22 @@
   when: __slurm_is_compute | bool
 
 - name: Look at the host
-  gpufleet.node._slurm_host:
-    name: "{{ inventory_hostname }}"
-    controller: "{{ __slurm_is_controller }}"
-    gpu: "{{ ansible_facts['gpu'] if __slurm_is_compute | bool else omit }}"
-    cgroups: "{{ slurm_cgroups }}"
-    accounting: "{{ slurm_accounting | default(none) }}"
-    cgroup_settings: "{{ slurm_cgroup_settings | gpufleet.node._slurm_as_meant }}"
-    node_settings: "{{ slurm_node_settings | gpufleet.node._slurm_as_meant }}"
-    definition: >-
-      {{ [slurm_controller, slurm_partitions, slurm_settings, slurm_cgroups, slurm_accounting | default(none)]
-         | to_json | hash }}
+  gpufleet.node._step:
+    step: slurm_survey
+    given: {member: "{{ __slurm_member }}"}
   register: __slurm_host
 
 - name: Plan the cluster
   ansible.builtin.import_tasks: cluster.yml
 
 - name: Check the nodes on demand  # noqa: run-once[task]
-  gpufleet.node._slurm_cloud:
-    settings_only: "{{ __slurm_settings_only | default(false) }}"
-  module_defaults:
-    gpufleet.node._slurm_cloud: "{{ __slurm_cloud_request }}"
+  gpufleet.node._step:
+    step: slurm_cloud
+    given: "{{ __slurm_cloud_request | combine({'settings_only': __slurm_settings_only | default(false)}) }}"
   check_mode: true
   diff: false
   changed_when: false
   delegate_to: "{{ slurm_controller }}"
   run_once: true
   any_errors_fatal: true
-  when: __slurm_cluster.cloud
+  when: __slurm_planned.cloud

@@ -11,10 +11,6 @@
 - name: Build under systemd, where a lost connection does not reach
   when: not ansible_check_mode
   block:
-    - name: Load the build's unit
-      ansible.builtin.systemd_service:
-        daemon_reload: true
-
     - name: Name the packages to build again
       ansible.builtin.copy:
         content: |
@@ -29,7 +25,7 @@
     - name: Build, with the log in /var/log/spack.log  # noqa: command-instead-of-module
       ansible.builtin.command: systemctl start spack-build.service
       async: 604800
-      poll: 5
+      poll: 2
       changed_when: true
   rescue:
     - name: Read the end of the log

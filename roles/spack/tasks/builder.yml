@@ -1,11 +1,8 @@
 ---
 - name: Install Spack's prerequisites
-  ansible.builtin.include_role:
-    name: gpufleet.node.common
-    tasks_from: install_packages
-  vars:
-    common_packages: "{{ __spack_plan.missing_packages }}"
-    common_package_manager: "{{ __spack_plan.manager }}"
+  gpufleet.node._step:
+    step: packages
+    given: {names: "{{ __spack_plan.missing_packages }}"}
   when: __spack_plan.missing_packages | length > 0
 
 - name: Fetch Spack and its recipes
@@ -34,37 +31,20 @@
   loop_control:
     label: "{{ item.environment }}: {{ item.reason }}"
 
-- name: Make the folders of the configuration and the environments
-  ansible.builtin.file:
-    path: "{{ item }}"
-    state: directory
-    mode: "0755"
-  loop: "{{ __spack_plan.drifted_files | map(attribute='path') | map('dirname') | unique | list }}"
-
-- name: Write the configuration and the environments
-  ansible.builtin.copy:
-    content: "{{ item.content }}"
-    dest: "{{ item.path }}"
-    owner: root
-    group: root
-    mode: "0644"
-  loop: "{{ __spack_plan.drifted_files }}"
-  loop_control:
-    label: "{{ item.path }}"
-
-- name: Write the build's scripts and unit
-  ansible.builtin.template:
-    src: "{{ item.path | basename }}.j2"
-    dest: "{{ item.path }}"
-    owner: root
-    group: root
-    mode: "{{ item.mode }}"
-  loop:
-    - {path: /usr/local/sbin/spack-build, mode: "0755"}
-    - {path: /usr/local/sbin/spack-install-aocc, mode: "0755"}
-    - {path: /etc/systemd/system/spack-build.service, mode: "0644"}
-  loop_control:
-    label: "{{ item.path }}"
+- name: Write the configuration, the environments, and the build's scripts and unit
+  gpufleet.node._step:
+    step: files
+    given: {files: "{{ __spack_plan.drifted_files + __spack_own_files }}"}
+  vars:
+    __spack_own_files:
+      - path: /usr/local/sbin/spack-build
+        content: "{{ lookup('ansible.builtin.template', 'spack-build.j2') }}"
+        mode: "0755"
+      - path: /usr/local/sbin/spack-install-aocc
+        content: "{{ lookup('ansible.builtin.template', 'spack-install-aocc.j2') }}"
+        mode: "0755"
+      - path: /etc/systemd/system/spack-build.service
+        content: "{{ lookup('ansible.builtin.template', 'spack-build.service.j2') }}"
 
 - name: Build
   ansible.builtin.include_tasks: build.yml

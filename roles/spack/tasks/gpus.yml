@@ -5,7 +5,7 @@
     tasks_from: detect
 
 - name: Look at the host, knowing the gfx targets
-  gpufleet.node._spack_plan:
-  module_defaults:
-    gpufleet.node._spack_plan: "{{ __spack_request }}"
+  gpufleet.node._step:
+    step: spack
+    given: "{{ __spack_request }}"
   register: __spack_plan

@@ -6,10 +6,9 @@
     quiet: true
 
 - name: Look at the host
-  gpufleet.node._spack_plan:
-    settings_only: "{{ __spack_settings_only | default(false) }}"
-  module_defaults:
-    gpufleet.node._spack_plan: "{{ __spack_request }}"
+  gpufleet.node._step:
+    step: spack
+    given: "{{ __spack_request | combine({'settings_only': __spack_settings_only | default(false)}) }}"
   register: __spack_plan
 
 - name: Look again with the hosts' GPUs, if the builder has ROCm

@@ -15,12 +15,11 @@ from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import closin
 from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import recorded
 from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.placement import Placement
 
-from .world import Killed, World, stand_ins
+from .world import MODULES, Killed, World, stand_ins
 
 NEW = "6.4.3"
 PIN = {"rocm_version": NEW}
 _PIDS = itertools.count(1)
-_MODULES = {"rocm": "rocm_release", "gpu_partition": "gpu_partition"}
 
 
 class _FailedError(Exception):
@@ -28,7 +27,7 @@ class _FailedError(Exception):
 
 
 class Run:
-    def __init__(self, world, variables, *, tags=tuple(_MODULES), check=False, controller="a"):
+    def __init__(self, world, variables, *, tags=tuple(MODULES), check=False, controller="a"):
         self.world, self.check, self.pid = world, check, next(_PIDS)
         self.holder = Holder(f"r{self.pid}", controller, "ops", f"{controller} {self.pid} 0")
         self.lifts, self.was_resumed, self.task, self.tasks = set(), False, "", []
@@ -67,7 +66,7 @@ class Run:
         """The host as the table has it, or None if the run was killed."""
         with self.alive():
             self._survey("site")
-            preflight = self._task("_preflight", {}, "__gpu_preflight")
+            preflight = self._task("_fleet", {"step": "preflight"}, "__gpu_preflight")
             if preflight["hosts"]:
                 self._batch()
             host, node = recorded(self.variables), preflight["nodes"].get("gpu1")
@@ -87,7 +86,7 @@ class Run:
         """One task in a user's own play."""
         with self.alive():
             self.task = arguments.get("state", "")
-            return self._action("_guarded" if name in _MODULES.values() else name, arguments, name)
+            return self._action("_apply" if name in MODULES.values() else name, arguments, name)
         return None
 
     def node(self, state, **arguments):
@@ -114,7 +113,7 @@ class Run:
 
     def _survey(self, scope, **arguments):
         self._detect()
-        self._task("_plan", {"scope": scope, **arguments}, "__gpu_host")
+        self._task("_plan", {"step": scope, "given": arguments}, "__gpu_host")
 
     def _detect(self):
         answer = self.world.detection() if self.world.is_reachable else {"unreachable": True}
@@ -125,21 +124,21 @@ class Run:
         try:
             if self._host["next_step"] == "drain":
                 self._roll("drain", "empty")
-            for role in (role for role in self._host["pending"] if role in _MODULES):
+            for role in (role for role in self._host["pending"] if role in MODULES):
                 self._apply(role)
-            self._task("_plan", {}, "__gpu_host")
+            self._task("_plan", {"step": "verify"}, "__gpu_host")
             if self._host["next_step"] == "return":
                 self._roll("check", "return")
         except _FailedError as failure:
-            self._task("_plan", {"failure": failure.args[0]}, "__gpu_host")
+            self._task(
+                "_plan", {"step": "verify", "given": {"failure": failure.args[0]}}, "__gpu_host"
+            )
         if self._host["next_step"] == "hold":
             with suppress(_FailedError):
                 self._roll("hold")
 
     def _apply(self, role):
-        own = {k.removeprefix(f"{role}_"): v for k, v in self.variables.items() if role in k}
-        own.pop(f"__{role}_applied", None)
-        result = self._task("_guarded", own, f"__{role}_applied", _MODULES[role])
+        result = self._task("_apply", {"step": role}, f"__{role}_applied", MODULES[role])
         if any(
             change["action"] == "reboot" for change in result.get("plan", {}).get("changes", [])
         ):
@@ -148,13 +147,13 @@ class Run:
 
     def _roll(self, *goals):
         for goal in goals:
-            self._task("_roll", {"goal": goal}, "__gpu_roll")
+            self._task("_roll", {"step": goal}, "__gpu_roll", goal)
 
-    def _task(self, action, arguments, register, module=None):
-        self.task, self.was_resumed = arguments.get("goal") or module or action, False
+    def _task(self, action, arguments, register, name=None):
+        self.task, self.was_resumed = name or action, False
         self.tasks.append(self.task)
         self.world.happen("task")
-        result = self.variables[register] = self._action(action, arguments, module or action)
+        result = self.variables[register] = self._action(action, arguments, action)
         if result.get("failed"):
             raise _FailedError(result)
         return result
@@ -170,8 +169,7 @@ class Run:
             **dict.fromkeys(("async_val", "delegate_to")),
         )
         plugin._templar = SimpleNamespace(template=lambda value: value)
-        plugin._connection = SimpleNamespace(transport="ssh", _shell=SimpleNamespace(tmpdir=None))
-        plugin._remove_tmp_path = lambda _path: None
+        plugin._connection = SimpleNamespace(transport="ssh")
 
         def execute(name, given, *_others):
             environment = {k: v for each in task.environment or () for k, v in each.items()}

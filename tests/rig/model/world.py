@@ -3,7 +3,6 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import import_module
 from types import SimpleNamespace
 from unittest import mock
@@ -23,6 +22,7 @@ from .slurm import Slurm
 GPUS = ("0000:03:00.0", "0000:83:00.0")
 AGENT = "gpuagent.service"
 _PLUGINS = "ansible_collections.gpufleet.node.plugins"
+MODULES = {"rocm": "rocm_release", "gpu_partition": "gpu_partition"}
 
 
 class Killed(BaseException):
@@ -108,7 +108,10 @@ class World:
         self.happen("call")
         if not self.is_reachable:
             raise AnsibleConnectionFailure("No route to host")
-        self.modules.append(name := name.rpartition(".")[2])
+        name = name.rpartition(".")[2]
+        if name == "_apply":
+            name, arguments = MODULES[arguments["step"]], arguments["given"]["options"]
+        self.modules.append(name)
         if name in ("rocm_release", "gpu_partition"):
             self.happen("module")
         os.environ.update(environment)
@@ -121,15 +124,17 @@ class World:
                 del os.environ[variable]
         return json.loads(json.dumps(result))
 
-    def _module_maintenance(self, arguments):
-        return roll.serve(json.loads(json.dumps(arguments)))
+    def _module_roll(self, arguments):
+        return roll.serve(arguments["step"], **json.loads(json.dumps(arguments["given"])))
 
-    def _module_plans(self, arguments):
-        plans = {role: self._plan(role, options) for role, options in arguments["roles"].items()}
-        return {"plans": {role: asdict(plan) for role, plan in plans.items()}, "is_root": True}
+    def _module_plan(self, arguments):
+        asked = arguments["given"]["roles"]
+        plans = {role: self._plan(role, asked[role]).for_controller() for role in asked}
+        return {"plans": plans, "is_root": True}
 
-    def _module_gpu_acceptance(self, arguments):
-        self.proofs.append((arguments["user"], sorted(self.paused)))
+    def _module_step(self, arguments):
+        assert arguments["step"] == "acceptance"
+        self.proofs.append((arguments["given"]["user"], sorted(self.paused)))
         self.happen("proof")
         if "acceptance" in self.failing:
             raise GpuError("The kernel gave a wrong answer.")
@@ -151,7 +156,7 @@ class World:
             plan.changes.append(Change("replace", role, disruptive=not self.surprises))
         if options.get("reboot") and self.needs_reboot:
             plan.changes.append(Change("reboot", "into the new driver", disruptive=True))
-        plan.steps["may_reboot"] = bool(options.get("reboot")) and bool(plan.impact)
+        plan.may_reboot = bool(options.get("reboot")) and bool(plan.impact)
         if not options.get("allow_busy_gpu"):
             guard.note_if_busy(plan)
         return plan
@@ -166,8 +171,8 @@ class World:
             if changes and not options["check"]:
                 self._disturb(role, wanted, allowed=allowed)
                 self.needs_reboot |= bool(options.get("reboot"))
-        left = self._plan(role, options).changes
-        return {"changed": changes, "plan": {"changes": list(map(asdict, left)), "findings": []}}
+        left = self._plan(role, options).as_dict()
+        return {"changed": changes, "plan": {**left, "findings": []}}
 
     def _disturb(self, role, wanted, *, allowed):
         assert allowed or not self.scheduler.work(gpu=True), "changed the GPUs under a job"
@@ -243,6 +248,7 @@ def stand_ins(current, folder):
 
     (folder / "keep").touch()  # The store removes its folder once that is empty.
     replaced = {
+        "module_utils._base.wait": {"time": clock},
         "module_utils._health.settings": {"PATH": str(folder / "health")},
         "module_utils._maintenance.store": {
             "RECORD": str(folder / "record"),
@@ -272,6 +278,7 @@ def stand_ins(current, folder):
             "_words": lambda _path: ["slurmd", "-N", "gpu1"],
         },
         "plugin_utils._controller.progress": {"time": clock, "show": lambda _lines: None},
+        "plugin_utils._controller.task": {"gc": SimpleNamespace(freeze=lambda: None)},
         "plugin_utils._roll.remote": {"time": clock},
         "plugin_utils._roll.identity": {
             "_place": lambda: this_run().controller,
@@ -281,7 +288,7 @@ def stand_ins(current, folder):
         "plugin_utils._roll.clearance": {"this_run": this_run},
         "plugin_utils._roll.preflight": {"this_run": this_run},
         "plugin_utils._roll.session": {"Api": api},
-        "action._preflight": {"show": lambda _lines: None},
+        "plugin_utils._fleet.preflight": {"show": lambda _lines: None},
     }
     return [
         mock.patch.multiple(import_module(f"{_PLUGINS}.{module}"), **names)

@@ -19,7 +19,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._exporter import (
     units,
 )
 from ansible_collections.gpufleet.node.plugins.module_utils._exporter.server import Server
-from ansible_collections.gpufleet.node.plugins.module_utils._system import program
+from ansible_collections.gpufleet.node.plugins.module_utils._system import program, systemd
 from ansible_collections.gpufleet.node.plugins.module_utils._system.files import (
     ManagedFile,
     write_file,
@@ -36,7 +36,8 @@ class Host:
         self.root, self.booted, self.read = root, True, [f"{root}/debian"]
         self.outfile = root / "debian/rocm.prom"
         patch = monkeypatch.setattr
-        for module, name in ((units, "FOLDER"), (units, "LOCKS"), (planner, "_PUPPET_UNITS")):
+        patch(systemd, "UNITS", f"{root}/folder")
+        for module, name in ((units, "LOCKS"), (planner, "_PUPPET_UNITS")):
             patch(module, name, f"{root}/{name.strip('_').lower()}")
         places = {"path": f"{root}/program", "library": f"{root}/library", "python": sys.executable}
         for module in (planner, units):
@@ -44,7 +45,7 @@ class Host:
         patch(program, "PYTHON", sys.executable)
         patch(planner, "_USUAL_OUTFILES", (f"{root}/puppet/rocm.prom", str(self.outfile)))
         patch(planner, "supported_platform", lambda: Platform("debian", "12"))
-        patch(planner, "systemd_runs", lambda: self.booted)
+        patch(systemd, "runs", lambda: self.booted)
         patch(node_exporter, "find", self.node_exporter)
         monkeypatch.setenv("PATH", f"{root}/bin", prepend=":")
         self.run()
@@ -52,22 +53,23 @@ class Host:
     def node_exporter(self):
         return node_exporter.NodeExporter("running" if self.read else "absent", self.read)
 
-    def run(self, **states):
-        """What systemctl says of the timer, the job and the server."""
-        said = " ".join(states.get(unit, "inactive") for unit in ("timer", "job", "server"))
-        write_file(ManagedFile(f"{self.root}/bin/systemctl", f"#!/bin/sh\necho {said}\n", "0755"))
+    def run(self, unit="none"):
+        """systemctl says that this one is active, and does nothing."""
+        script = f'#!/bin/sh\n[ "$1" != is-active ] || [ "$4" = {unit} ]\n'
+        write_file(ManagedFile(f"{self.root}/bin/systemctl", script, "0755"))
 
     def deploy(self, **options):
-        steps = planner.plan_exporter(options, "/").steps
-        Path(self.outfile.parent).mkdir(exist_ok=True)
-        planner.EXPORTER.install_library()
-        for file in steps["write"]:
-            write_file(ManagedFile(**file))
-        http = "listen" in options
-        target = "multi-user" if http else "timers"
-        write(Path(units.FOLDER, f"{target}.target.wants", steps["enable"]), "")
-        self.run(**{"server" if http else "timer": "active"})
-        if not http:
+        self.booted = False  # so that no metrics are awaited
+        planner.plan_exporter(options, "/").apply()
+        unit, target = (
+            (units.SERVER, "multi-user") if "listen" in options else (units.TIMER, "timers")
+        )
+        link = Path(systemd.UNITS, f"{target}.target.wants", unit)
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(f"{systemd.UNITS}/{unit}")
+        self.booted = True
+        self.run(unit)
+        if unit == units.TIMER:
             self.collect(age=0)
 
     def collect(self, age):
@@ -107,14 +109,13 @@ def test_only_a_running_exporter_with_a_young_file_is_fresh(host):
     host.deploy()
     host.collect(age=120)
     assert host.plan() == ("fresh", [])
-    assert (host.last.findings, host.last.steps) == ([], {})
+    assert host.last.findings == []
     assert 120 <= host.last.state["metrics_age_seconds"] < 180
 
-    host.run(job="failed")
+    host.run()
     assert host.plan() == ("drifted", ["start unit.timer"])
-    assert (host.last.steps["stop"], host.last.steps["reset-failed"]) == ([], [units.JOB])
 
-    host.run(timer="active")
+    host.run(units.TIMER)
     host.collect(age=200)
     assert host.plan() == ("stale", ["refresh debian/rocm.prom"])
 
@@ -123,8 +124,7 @@ def test_a_changed_library_is_replaced_and_the_file_named(host):
     host.deploy()
     write(host.root / "library/stray.py", "")
     assert host.plan() == ("drifted", ["write library"])
-    assert host.last.steps["library"]
-    assert host.last.steps["details"] == [f"differs: {host.root}/library/stray.py"]
+    assert host.last.changes[0].details == [f"differs: {host.root}/library/stray.py"]
 
 
 def test_with_no_reader_and_no_folder_the_file_goes_where_debians_would_read(host):
@@ -145,9 +145,8 @@ def test_false_removes_the_metrics_first_and_nobody_elses(host):
     host.deploy()
     write(host.root / "puppet/rocm.prom", "# TYPE something_else gauge")
     gone = ["debian/rocm.prom", "program", "library", "folder/unit.timer", "folder/unit.service"]
-    assert host.plan(enabled="no") == (None, [f"remove {path}" for path in gone])
-    assert host.last.steps["stop"] == [units.TIMER]
-    assert host.last.steps["disable"] == [units.JOB, units.TIMER]
+    link = "folder/timers.target.wants/unit.timer"
+    assert host.plan(enabled="no") == (None, [f"remove {path}" for path in (link, *gone)])
 
 
 @pytest.mark.parametrize(
@@ -167,7 +166,7 @@ def test_the_file_moves_only_to_where_it_is_read(host, read, folder):
 def test_a_port_is_refused_unless_it_is_our_server_that_holds_it(host):
     with socket.create_server(("127.0.0.1", 0)) as server:
         options = {"mode": "http", "listen": f"127.0.0.1:{server.getsockname()[1]}"}
-        host.run(server="active")
+        host.run(units.SERVER)
         assert host.plan(**options) == (None, [])
         assert "Address already in use" in host.last.refusals[0]
     host.deploy(**options)
@@ -207,8 +206,8 @@ def test_staleness_follows_the_interval(host, interval, fresh, stale):
 def test_the_default_interval_keeps_the_released_units(host):
     host.deploy()
     assert host.plan(interval="1min") == ("fresh", [])
-    assert f"--outfile {host.outfile}\n" in Path(units.FOLDER, units.JOB).read_text()
-    assert Path(units.FOLDER, units.TIMER).read_text() == (
+    assert f"--outfile {host.outfile}\n" in Path(systemd.UNITS, units.JOB).read_text()
+    assert Path(systemd.UNITS, units.TIMER).read_text() == (
         "# Managed by Ansible: gpufleet.node.rocm_exporter\n"
         "[Unit]\nDescription=Collect AMD GPU metrics every minute\n\n"
         "[Timer]\nOnCalendar=minutely\nAccuracySec=5s\n\n"

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.gpufleet.node.plugins.module_utils._base import wait
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._health import (
     act,
-    apply,
     boot,
     cli,
     planner,
@@ -17,7 +17,8 @@ from ansible_collections.gpufleet.node.plugins.module_utils._health import (
 )
 from ansible_collections.gpufleet.node.plugins.module_utils._health.slurm import follow
 from ansible_collections.gpufleet.node.plugins.module_utils._health.verdict import Fault, Verdict
-from ansible_collections.gpufleet.node.plugins.module_utils._system.converge import accepted
+from ansible_collections.gpufleet.node.plugins.module_utils._system import deployment, systemd
+from ansible_collections.gpufleet.node.plugins.module_utils._system import slurm as client
 from ansible_collections.gpufleet.node.plugins.module_utils._system.slurm import Status
 
 WELL, UNKNOWN = Verdict(2, [], [], []), Verdict(2, [], [], ["Cannot read a counter."])
@@ -91,15 +92,18 @@ def start(monkeypatch, tmp_path):
     """Whether slurmd may start, when the checks give these verdicts and the last one stays."""
     monkeypatch.setattr(boot, "PASSED", str(tmp_path / "passed"))
     monkeypatch.setattr(settings, "load", settings.Settings)
-    monkeypatch.setattr(boot, "attempt", lambda *_argv: SlurmNode.UNIT)
+    monkeypatch.setattr(systemd, "attempt", lambda *_argv: SlurmNode.UNIT)
     monkeypatch.setattr(os, "environ", dict(os.environ))
 
     def start(node, *verdicts):
         left, start.seconds = list(verdicts), 0
-        monkeypatch.setattr(boot, "find_node", lambda: node)
+        monkeypatch.setattr(client, "find_node", lambda: node)
         monkeypatch.setattr(cli, "check", lambda *_, **__: left.pop(0) if left[1:] else left[0])
-        monkeypatch.setattr(boot, "monotonic", lambda: start.seconds)
-        monkeypatch.setattr(boot, "sleep", lambda s: setattr(start, "seconds", start.seconds + s))
+        clock = SimpleNamespace(
+            monotonic=lambda: start.seconds,
+            sleep=lambda seconds: setattr(start, "seconds", start.seconds + seconds),
+        )
+        monkeypatch.setattr(wait, "time", clock)
         return cli.main(["--before-slurmd"]) == 0
 
     return start
@@ -188,14 +192,12 @@ def turn_off(monkeypatch, tmp_path):
     """Plans the removal of an installed check, and carries out only what it asks of Slurm."""
     monkeypatch.setattr(settings, "PATH", str(tmp_path / "gpu-health.json"))
     (tmp_path / "gpu-health.json").write_text(settings.Settings().as_text())
-    for name in ("attempt", "systemd_runs", "remove_paths", "_remove_drop_in", "verified"):
-        monkeypatch.setattr(apply, name, lambda *_: None)
+    monkeypatch.setattr(systemd, "runs", lambda: False)
+    monkeypatch.setattr(deployment, "_remove", lambda _paths: None)
 
     def turn_off(node):
-        for module in (planner, apply):
-            monkeypatch.setattr(module, "find_node", lambda: node)
-        options = {"enabled": False}
-        apply.apply_health(options, "/", accepted(planner.plan_setup(options, "/")))
+        monkeypatch.setattr(planner, "find_node", lambda: node)
+        planner.plan_setup({"enabled": False}, "/").accepted().apply()
         return node.told
 
     return turn_off

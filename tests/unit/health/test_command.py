@@ -100,7 +100,7 @@ def test_unset_changes_nothing_and_reports_what_the_fleet_does_not(machine):
     machine.write(SECOND, ECC)
     machine.add("0000:0b:00.0", "1002:74a1", "1200")
 
-    found = plan(machine, expected_gpus=4)
+    found = plan(machine, gpu_expected_gpus=4)
 
     assert found.changes == []
     assert [(each.level, "uncorrectable" in each.message) for each in found.findings] == [

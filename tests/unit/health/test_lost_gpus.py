@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.facts import detect
 from ansible_collections.gpufleet.node.plugins.module_utils._health import cards, planner, settings
 from ansible_collections.gpufleet.node.plugins.module_utils._health.check import check
+from ansible_collections.gpufleet.node.plugins.module_utils._system import systemd
 from rig import health, machines
 from rig.health import FIRST, SECOND
 
@@ -20,17 +21,17 @@ def role(tmp_path, monkeypatch):
     """Plans the role, and writes the two files that the check reads."""
     monkeypatch.setattr(settings, "PATH", str(tmp_path / "gpu-health.json"))
     monkeypatch.setattr(cards, "PATH", str(tmp_path / "state/cards"))
-    monkeypatch.setattr(planner, "has", lambda _program: True)
-    monkeypatch.setattr(planner, "systemd_runs", lambda: False)
+    monkeypatch.setattr(systemd, "is_installed", lambda: True)
+    monkeypatch.setattr(systemd, "runs", lambda: False)
     monkeypatch.setattr(planner, "find_node", lambda: None)
 
     def role(machine, **options):
         root = str(machine.root)
         devices = detect(root, None, None)["devices"]
         plan = planner.plan_health({"enabled": True, **options}, devices, root)
-        for file in plan.steps.get("write", ()):
-            if file["path"] in (settings.PATH, cards.PATH):
-                machines.write(Path(file["path"]), file["content"].encode())
+        for change in plan.changes:
+            if change.content and change.subject in (settings.PATH, cards.PATH):
+                machines.write(Path(change.subject), change.content.encode())
         return plan
 
     return role
@@ -53,10 +54,10 @@ def counts_reported(plan):
 @pytest.mark.parametrize("unset", [None, ""])
 def test_a_run_without_the_count_keeps_it_and_reports_the_loss(role, tmp_path, unset):
     machine = health.mi300x(tmp_path / "host", 2)
-    role(machine, expected_gpus=2)
+    role(machine, gpu_expected_gpus=2)
     lose(machine, SECOND)
 
-    assert counts_reported(role(machine, expected_gpus=unset, interval=30)) == ["1 of 2 GPUs"]
+    assert counts_reported(role(machine, gpu_expected_gpus=unset, interval=30)) == ["1 of 2 GPUs"]
     assert counts_reported(role(machine, enabled=None)) == ["1 of 2 GPUs"]
     assert timers_verdict() == "missing GPU"
 
@@ -64,9 +65,9 @@ def test_a_run_without_the_count_keeps_it_and_reports_the_loss(role, tmp_path, u
 @pytest.mark.parametrize("count", [0, "0", 1])
 def test_a_count_that_is_given_replaces_it(role, tmp_path, count):
     machine = health.mi300x(tmp_path / "host", 1)
-    role(machine, expected_gpus=2)
+    role(machine, gpu_expected_gpus=2)
 
-    role(machine, expected_gpus=count)
+    role(machine, gpu_expected_gpus=count)
 
     assert (settings.load().expected_gpus, timers_verdict()) == (int(count), "1 GPU")
 
@@ -79,7 +80,7 @@ def test_a_count_that_cannot_be_read_is_not_taken_for_none(role, tmp_path):
 
     assert "Set gpu_expected_gpus" in refusal
     assert not role(machine, enabled=False).refusals
-    assert not role(machine, expected_gpus=1).refusals
+    assert not role(machine, gpu_expected_gpus=1).refusals
     assert timers_verdict() == "1 GPU"
 
 
@@ -88,34 +89,34 @@ def test_a_count_that_cannot_be_read_is_not_taken_for_none(role, tmp_path):
 def test_no_other_gpu_stands_in_for_the_last_card(role, tmp_path, other, count, summary):
     machine = health.mi300x(tmp_path / "host", 1)
     machine.add(**other)
-    role(machine, expected_gpus=count, ignore=other["address"])
+    role(machine, gpu_expected_gpus=count, ignore=other["address"])
     assert timers_verdict() == "1 GPU"
 
     lose(machine, FIRST)
 
     assert timers_verdict() == summary
-    role(machine, expected_gpus=count, ignore=other["address"])
+    role(machine, gpu_expected_gpus=count, ignore=other["address"])
     assert timers_verdict() == summary
 
 
 def test_the_role_reports_a_loss_that_the_fleets_count_misses(role, tmp_path):
     machine = health.mi300x(tmp_path / "host", 1)
     machine.add(**INTEGRATED)
-    role(machine, expected_gpus=1)
+    role(machine, gpu_expected_gpus=1)
     lose(machine, FIRST)
 
-    assert counts_reported(role(machine, expected_gpus=1)) == ["0 of 1 GPUs"]
-    assert counts_reported(role(machine, expected_gpus=2)) == []
+    assert counts_reported(role(machine, gpu_expected_gpus=1)) == ["0 of 1 GPUs"]
+    assert counts_reported(role(machine, gpu_expected_gpus=2)) == []
 
 
 def test_a_host_without_a_card_counts_its_processors_graphics(role, tmp_path):
     machine = health.mi300x(tmp_path / "host", 1)
     machine.add(**INTEGRATED)
-    role(machine, expected_gpus=1)
+    role(machine, gpu_expected_gpus=1)
     lose(machine, FIRST)
 
-    role(machine, expected_gpus=0)
-    role(machine, expected_gpus=1, ignore="no_driver")
+    role(machine, gpu_expected_gpus=0)
+    role(machine, gpu_expected_gpus=1, ignore="no_driver")
 
     assert timers_verdict() == "1 GPU"
 
@@ -124,7 +125,7 @@ def test_another_vendors_host_counts_its_own_cards_alone(role, tmp_path):
     machine = machines.cpu(tmp_path / "host")
     for device in (INTEGRATED, NVIDIA):
         machine.add(**device)
-    role(machine, expected_gpus=1, ignore="no_driver")
+    role(machine, gpu_expected_gpus=1, ignore="no_driver")
     assert timers_verdict() == "1 GPU"
 
     lose(machine, NVIDIA["address"])
@@ -136,4 +137,4 @@ def test_turning_the_check_off_forgets_the_cards(role, tmp_path):
     machine = health.mi300x(tmp_path / "host", 1)
     role(machine)
 
-    assert str(Path(cards.PATH).parent) in role(machine, enabled=False).steps["remove"]
+    assert f"remove {Path(cards.PATH).parent}" in map(str, role(machine, enabled=False).changes)

@@ -32,7 +32,7 @@ def test_a_run_that_changes_nothing_runs_one_module_after_detection(world):
     world.modules.clear()
 
     assert Run(world, PIN).site().outcome == "ok"
-    assert world.modules == ["_plans"]
+    assert world.modules == ["_plan"]
 
 
 def test_check_mode_changes_nothing(world):
@@ -69,7 +69,7 @@ def test_without_a_drain_a_job_that_has_not_opened_its_gpu_refuses_the_change(wo
     world.scheduler.start_job()
 
     host = Run(world, UNDRAINED).site()
-    assert world.modules == ["_plans"]
+    assert world.modules == ["_plan"]
     alone = Run(world, UNDRAINED).module("rocm_release", version=NEW)
 
     assert (host.outcome, alone["refused"]) == ("refused", True)

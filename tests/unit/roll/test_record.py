@@ -46,8 +46,7 @@ def path(tmp_path, monkeypatch):
 
 
 def save(record, expected):
-    request = {"operation": "save", "arguments": {"record": record}, "slurm": None}
-    return roll.serve({**request, "fence": {"record": expected}})
+    return roll.serve("save", {"record": record}, {"record": expected}, None)
 
 
 def test_format_1_opens_whole_and_leaves_nothing_behind(path):

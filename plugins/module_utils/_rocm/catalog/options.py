@@ -44,7 +44,7 @@ _UP_TO_A_QUERY = re.compile(r"([^:]*|\[[^]]*\][^:]*)(:\d+(/[^?]*)?)?\?[\w.-]+=")
 def read_arguments(module: AnsibleModule) -> tuple[dict[str, Any], list[dict[str, Any]], str]:
     """The options, the host's GPUs and the sysroot."""
     options = dict(module.params)
-    hide_credentials(module, options["mirror"])
+    hide_credentials(module, "mirror")
     devices, sysroot = module.params["devices"], module.params["sysroot"]
     return (
         options,
@@ -61,13 +61,15 @@ def split_credentials(url: str) -> tuple[str, str]:
     return (match[1] or "") + match[3], match[2]
 
 
-def hide_credentials(module: AnsibleModule, url: str | None) -> None:
-    """Censor the credentials alone from here on, as errors must be able to name the mirror.
+def hide_credentials(module: AnsibleModule, option: str) -> str | None:
+    """The option's URL. Only its credentials stay censored, as errors must name the mirror.
 
     No error quotes a refused URL, any part of which may be a secret. The parameters, which Ansible
     sends back with the result, lose the URL altogether.
     """
-    module.params["mirror"] = url and "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+    url: str | None = module.params[option]
+    module.params[option] = url and "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
     module.no_log_values.discard(url)
     if credentials := split_credentials(url or "")[1]:
         module.no_log_values.update((f"{credentials}@", f"{unquote(credentials)}@"))
+    return url

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from ansible.module_utils.common.parameters import DEFAULT_TYPE_VALIDATORS
 
 from ..._base.errors import GpuError
-from ..._base.values import duration, is_unset, words
+from ..._base.values import choice, count, duration, is_off, is_unset, switch, words
 from ..._system.packages import check_package_names
 from .options import ARGUMENT_SPEC, split_credentials
 from .releases import PREVIEWS, RELEASES, parse_overrides
@@ -19,8 +19,6 @@ from .version import Version, parse_version
 
 _MIRROR = re.compile(r"(https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?|file://)(/[\w.~%+@-]+)*", re.A)
 _REMEDIES = {
-    "bool": "Set it to true or false, or leave it unset.",
-    "int": "Give it a whole number.",
     "list": "Give it a list of names.",
     "dict": "Give it a mapping.",
 }
@@ -78,13 +76,6 @@ class Settings:
     def named(self) -> str:
         return f"ROCm {' and '.join(map(str, self.versions))}"
 
-    def as_options(self) -> dict[str, Any]:
-        """Fit for the typed options of rocm_release. The mirror is left out, being secret."""
-        options = {name: getattr(self, name) for name in ARGUMENT_SPEC if name != "mirror"}
-        releases = {str(version): row for version, row in self.releases.items()}
-        options["keep_versions"] = list(map(str, self.keep_versions))
-        return {**options, "version": str(self.version or ""), "releases": releases}
-
 
 class SettingsError(GpuError):
     """Every fault in the settings, each with its remedy."""
@@ -141,10 +132,11 @@ def _convert(name: str, value: object) -> Any:
     if spec.get("elements") == "raw":
         return _entries(value)
     if choices := spec.get("choices"):
-        if (choice := str(value).strip().lower()) not in choices:
-            listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
-            raise GpuError(f"rocm_{name} is {value!r}. Set it to {listed}.")
-        return choice
+        return choice(value, f"rocm_{name}", choices)
+    if spec["type"] == "bool":
+        return switch(value, f"rocm_{name}") == "on"
+    if spec["type"] == "int":
+        return count(value, f"rocm_{name}")
     try:
         converted = DEFAULT_TYPE_VALIDATORS[spec["type"]](value)
     except (TypeError, ValueError):
@@ -158,7 +150,7 @@ def _entries(value: object) -> list[object]:
     """A list, or what INI makes of one. Numbers stay numbers, as 6.1 may have been typed 6.10."""
     if isinstance(value, (list, tuple)):
         return [entry for item in value for entry in _entries(item)]
-    if value is None or str(value).strip().lower() == "false":
+    if value is None or is_off(value):
         return []
     return [*words(value)] if isinstance(value, str) else [value]
 
@@ -192,25 +184,6 @@ def _gfx_targets(variable: str, targets: list[str]) -> list[str]:
         if not re.fullmatch(r"all|gfx[0-9a-f]{3,4}", target.lower()):
             raise GpuError(f"{variable} holds {target!r}. Use names like gfx942, or 'all'.")
     return [target.lower() for target in targets]
-
-
-def _seconds(variable: str, value: object) -> int:
-    if (seconds := duration(value, variable)) < 1:
-        raise GpuError(f"{variable} is {value!r}. Give it a number of seconds, from 1 up.")
-    return seconds
-
-
-def _timeout(variable: str, value: object) -> int:
-    """apt gets ten times as long in all, and Python cannot wait for a process beyond 24 days."""
-    if (seconds := _seconds(variable, value)) > 2 * 86400:
-        raise GpuError(f"{variable} is {value!r}. Give it at most 2d.")
-    return seconds
-
-
-def _count(variable: str, count: int) -> int:
-    if count < 0:
-        raise GpuError(f"{variable} is {count!r}. Give it a whole number, or 0 for none.")
-    return count
 
 
 def _mirror(variable: str, value: str | None) -> tuple[str | None, tuple[str, str] | None]:
@@ -248,7 +221,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "prerequisites": _packages,
     "gfx_targets": _gfx_targets,
     "releases": lambda _variable, rows: parse_overrides(rows),
-    "retries": _count,
-    "timeout": _timeout,
-    "lock_timeout": _seconds,
+    # apt gets ten times as long in all, and Python cannot wait for a process beyond 24 days.
+    "timeout": lambda variable, value: duration(value, variable, 1, 2 * 86400),
+    "lock_timeout": lambda variable, value: duration(value, variable, 1),
 }

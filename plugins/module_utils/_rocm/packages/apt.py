@@ -19,7 +19,7 @@ from ..sources import downloads, files
 from ..sources.downloads import unreachable
 from . import debs
 from .installed import DRIVER, DRIVER_PACKAGES, is_amds
-from .manager import Changes, Request, take_lock
+from .manager import Changes, Request, await_lock
 
 _CONFIGURATION = """\
 Dir::State::Lists "{stage}/lists";
@@ -45,8 +45,6 @@ Acquire::https::Timeout "{timeout}";
 DPkg::Lock::Timeout "{lock_timeout}";
 DPkg::Options {{ "--force-confdef"; "--force-confold"; }};
 """
-# needrestart would otherwise restart the host's services, on Ubuntu without asking.
-_NO_RESTARTS = {"NEEDRESTART_SUSPEND": "1"}
 _KEEPING = ("-o", f"Dir::Cache::archives={downloads.FOLDER}")
 _EARLIER_DRIVER = f"{downloads.FOLDER}/earlier-driver"
 _INSTALL_STEP = re.compile(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", re.M)
@@ -86,7 +84,7 @@ class Apt:
     def _apt(self, program: str, *words: str, bounded: bool = False) -> Result:
         limit = self.settings.timeout * 10 if bounded else None  # a server can drip for ever
         argv = (program, "-c", f"{self.stage}/apt.conf", "-q", *words)
-        result = attempt(*argv, timeout=limit, env=_NO_RESTARTS)
+        result = attempt(*argv, timeout=limit)
         # apt checks signatures in /tmp, and calls them invalid if that is full.
         folders = (self.stage, downloads.FOLDER, "/tmp")
         if result.rc and "--reinstall" not in words and (error := full_disk(result.tail, *folders)):
@@ -95,7 +93,7 @@ class Apt:
 
     def wait_for_lock(self) -> None:
         for name in ("lock-frontend", "lock"):
-            os.close(take_lock(f"/var/lib/dpkg/{name}", self.settings.lock_timeout))
+            await_lock(f"/var/lib/dpkg/{name}", self.settings.lock_timeout)
 
     def fetch(self, url: str) -> bytes:
         copy = Path(self.stage, "lists/partial/fetched")
@@ -232,7 +230,7 @@ class Apt:
         if packages:
             forced = "--force-depends,remove-reinstreq"
             names = (f"{package.name}:{package.arch}" for package in packages)
-            run("dpkg", forced, "--purge", *names, env=_NO_RESTARTS)
+            run("dpkg", forced, "--purge", *names)
 
     def install(self, packages: Sequence[Package], by_hand: set[str]) -> None:
         if os.listdir("/var/lib/dpkg/updates"):  # dpkg was killed, and apt refuses to start
@@ -270,7 +268,7 @@ class Apt:
     def sources_changed(self) -> None:
         if os.path.exists(files.APT_SOURCES):
             only_ours = (*_only(files.APT_SOURCES), "-o", "APT::Get::List-Cleanup=false")
-            os.close(take_lock("/var/lib/apt/lists/lock", self.settings.lock_timeout))
+            await_lock("/var/lib/apt/lists/lock", self.settings.lock_timeout)
             limit = self.settings.timeout * 10
             words = ("-q", *only_ours, f"-oAcquire::Retries={self.settings.retries}", "update")
             result = attempt("apt-get", *words, "--error-on=any", timeout=limit)

@@ -21,7 +21,7 @@ from ..sources import downloads, files, versionlock
 from ..sources.downloads import unreachable
 from ..sources.keys import fingerprints
 from .installed import DRIVER, DRIVER_PACKAGES, is_amds
-from .manager import Changes, Request, take_lock
+from .manager import Changes, Request, await_lock
 
 with suppress(ImportError):  # the modules move to the system's Python before they get here
     import dnf
@@ -71,7 +71,7 @@ class Dnf:
 
     def wait_for_lock(self) -> None:
         lock = run("rpm", "--eval", "%{_rpmlock_path}").strip()
-        os.close(take_lock(lock, self.settings.lock_timeout))
+        await_lock(lock, self.settings.lock_timeout)
 
     def fetch(self, url: str) -> bytes:
         try:

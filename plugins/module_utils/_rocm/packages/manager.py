@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import fcntl
-import os
-import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from ..._base.errors import GpuError
+from ..._system import locks
 from ..._system.packages import Package
 from ..catalog.target import Target
 
@@ -63,18 +62,15 @@ class Manager(Protocol):
     def sources_changed(self) -> None: ...
 
 
-def take_lock(path: str, seconds: int) -> int:
-    """Wait for a lock of the kind that dpkg and rpm use. Closing the result lets go of it."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o640)
-    deadline = time.monotonic() + seconds
-    while True:
-        with suppress(BlockingIOError, PermissionError):
-            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return descriptor
-        if time.monotonic() > deadline:
-            os.close(descriptor)
-            raise GpuError(
-                f"Another process has held {path} for {seconds} seconds. "
-                "Let it finish and run again, or raise rocm_lock_timeout."
-            )
-        time.sleep(0.5)
+def held(path: str, seconds: int) -> AbstractContextManager[None]:
+    """A lock of the kind that dpkg and rpm use."""
+    refusal = GpuError(
+        f"Another process has held {path} for {seconds} seconds. "
+        "Let it finish and run again, or raise rocm_lock_timeout."
+    )
+    return locks.locked(path, seconds, refusal, fcntl.lockf)
+
+
+def await_lock(path: str, seconds: int) -> None:
+    with held(path, seconds):
+        pass

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from ..._storage.mounts import PACKAGES
 from ..._storage.shares import Share
-from ..._system.files import UNITS, ManagedFile
+from ..._system import systemd
+from ..._system.files import ManagedFile
 from ..._system.program import PYTHON, Program
 from .. import pools
 from . import power
@@ -44,15 +45,14 @@ ExecStart={pools.SUSPEND_PROGRAM}
 SyslogIdentifier={power.LOG_TAG}
 """
 CONTROLLER_FILES = (
-    POWER.launcher(),
     replace(POWER, path=pools.SUSPEND_PROGRAM).launcher(),
-    ManagedFile(f"{UNITS}/{TIMER}", _TIMER),
-    ManagedFile(f"{UNITS}/{TIMER.replace('.timer', '.service')}", _SERVICE),
+    ManagedFile(f"{systemd.UNITS}/{TIMER}", _TIMER),
+    ManagedFile(f"{systemd.UNITS}/{TIMER.replace('.timer', '.service')}", _SERVICE),
 )
 
 _INSTALL = {
-    "apt": "apt-get update --quiet && DEBIAN_FRONTEND=noninteractive apt-get install --yes "
-    '--quiet --no-install-recommends "$1"',
+    "apt": "apt-get update --quiet && DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 "
+    'apt-get install --yes --quiet --no-install-recommends "$1"',
     "dnf": 'dnf install --assumeyes "$1"',
 }
 _BOOT = """\

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-import pwd
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,16 @@ from ..._base.errors import GpuError
 from ..._base.plan import Change, Plan
 from ..._base.values import words
 from ..._storage.shares import Share, plain_path, read_shares
-from ..._storage.system import unit_is
-from ..._system.files import ManagedFile, has_drifted, read_file
+from ..._system.deployment import Deployment
+from ..._system.files import ManagedFile, make_folder, read_file, replace_file
 from ..._system.packages import check_package_names
 from ..._system.platform import supported_platform
-from ..._system.program import read_interpreter
 from .. import host, syntax
+from ..planner import given_to_slurm
 from ..pools import Pool, read_pools
 from . import join, layout, machines
 from .power import SETTINGS
 
-OWN_HOME = Change("give slurm", machines.HOME)
-RUN_TIMER = Change("enable and start", layout.TIMER)
-COPY_KEY = Change("copy", "the munge key for new nodes")
 _VERBS = ("start", "stop")
 _KIT = ("munge.key", "join", "lib", "logs", "node.json", "slurm.conf", "spack.sh")
 
@@ -52,48 +49,60 @@ def plan_cloud(options: Mapping[str, Any]) -> Plan:
     earlier = json.loads(read_file(SETTINGS) or "{}")
     if not (pools := read_pools(options["partitions"])):
         return _plan_end(plan, earlier) if earlier else plan
-    folder = plan.steps["folder"] = plain_path(options["folder"], "slurm_cloud_folder")
+    plan.remedy = "Check that the file server does not squash root."
+    folder = plain_path(options["folder"], "slurm_cloud_folder")
     with plan.refusing():
         _check_folder(folder, is_new=folder != earlier.get("folder"))
     if plan.refusals:
         return plan
     scripts = [_program(verb, options) for verb in _VERBS]
-    files = [*layout.CONTROLLER_FILES, *_kit(folder, pools, options), *scripts]
     settings = {
         "cluster": syntax.field(options["slurm_conf"], "ClusterName"),
         "folder": folder,
         "nodes": {name: pool.environment for pool in pools for name in pool.names},
         "boot_script": layout.boot_script(folder, _shares(options), supported_platform().manager),
     }
-    _plan_files(plan, [layout.json_file(SETTINGS, settings), *files])
-    if earlier.get("folder", folder) != folder:
-        _plan_removal(plan, earlier["folder"])
-    tag = read_interpreter().cache_tag
-    programs = (layout.POWER, layout.join_program(folder))
-    changes = {
-        **{Change("write", each.library): each.library_drift(tag) for each in programs},
-        Change("make", f"{folder}/logs"): not os.path.isdir(f"{folder}/logs"),
-        COPY_KEY: not _key_is_copied(f"{folder}/munge.key"),
-        OWN_HOME: not _is_slurms(machines.HOME),
-        RUN_TIMER: not (unit_is("enabled", layout.TIMER) and unit_is("active", layout.TIMER)),
-    }
-    plan.changes += [change for change, is_due in changes.items() if is_due]
+    # First the settings, which say that the folder is ours should the run be cut short.
+    moved = _kit_paths(earlier["folder"]) if earlier.get("folder", folder) != folder else []
+    plan.changes += Deployment(
+        files=[layout.json_file(SETTINGS, settings)], obsolete=moved
+    ).changes()
+    if not os.path.isdir(logs := f"{folder}/logs"):
+        plan.changes.append(Change("make", logs, do=partial(_make_private_folder, logs)))
+    if not _key_is_copied(key := f"{folder}/munge.key"):
+        plan.changes.append(
+            Change("copy", "the munge key for new nodes", do=partial(_copy_key, key))
+        )
+    plan.changes += given_to_slurm(machines.HOME, 0o700)
+    plan.changes += Deployment(
+        programs=[layout.POWER, layout.join_program(folder)],
+        files=[*layout.CONTROLLER_FILES, *_kit(folder, pools, options), *scripts],
+        units=[layout.TIMER],
+        enabled=layout.TIMER,
+        keeps_running=True,
+    ).changes()
     return plan
 
 
 def _plan_end(plan: Plan, earlier: Mapping[str, Any]) -> Plan:
     """The timer outlasts the last partition until it has stopped every machine."""
+    kit = _kit_paths(earlier["folder"])
     if running := machines.recorded():
-        _plan_files(plan, [layout.json_file(SETTINGS, {**earlier, "nodes": {}})])
+        settings = layout.json_file(SETTINGS, {**earlier, "nodes": {}})
+        plan.changes += Deployment(files=[settings], obsolete=kit).changes()
         plan.notice(
             f"{', '.join(running)} may still be running, and will now be stopped. Run again "
             "afterwards, to remove the programs that do so."
         )
-        _plan_removal(plan, earlier["folder"])
         return plan
-    ours = [file.path for file in layout.CONTROLLER_FILES]
-    _plan_removal(plan, earlier["folder"], *ours, layout.POWER.library, machines.SETUP)
-    plan.steps["stop_timer"] = True
+    ours = [
+        *(file.path for file in layout.CONTROLLER_FILES),
+        layout.POWER.path,
+        layout.POWER.library,
+    ]
+    plan.changes += Deployment(
+        obsolete=[*kit, *ours, machines.SETUP], units=[layout.TIMER]
+    ).changes()
     return plan
 
 
@@ -111,7 +120,6 @@ def _kit(folder: str, pools: Sequence[Pool], options: Mapping[str, Any]) -> list
     }
     profile = read_file(join.SPACK_PROFILE)
     return [
-        layout.join_program(folder).launcher(),
         layout.json_file(f"{folder}/node.json", node, "0600"),
         ManagedFile(f"{folder}/slurm.conf", options["slurm_conf"]),
         *([ManagedFile(f"{folder}/spack.sh", profile)] if profile else []),
@@ -158,17 +166,18 @@ def _check_exports(shares: Sequence[Share], networks: object) -> None:
         )
 
 
-def _plan_files(plan: Plan, files: Sequence[ManagedFile]) -> None:
-    drifted = [file for file in files if has_drifted(file)]
-    plan.changes += [Change("write", file.path) for file in drifted]
-    plan.steps["write"] = [file._asdict() for file in drifted]
-
-
-def _plan_removal(plan: Plan, folder: str, *others: str) -> None:
+def _kit_paths(folder: str) -> list[str]:
     """Of the shared folder, only what the role put there."""
-    paths = (*(f"{folder}/{name}" for name in _KIT), *others)
-    plan.steps["remove"] = list(filter(os.path.lexists, paths))
-    plan.changes += [Change("remove", path) for path in plan.steps["remove"]]
+    return [f"{folder}/{name}" for name in _KIT]
+
+
+def _make_private_folder(path: str) -> None:
+    make_folder(os.path.dirname(path))
+    os.mkdir(path, 0o700)
+
+
+def _copy_key(path: str) -> None:
+    replace_file(path, Path(host.MUNGE_KEY).read_bytes(), 0o600)
 
 
 def _key_is_copied(path: str) -> bool:
@@ -176,10 +185,4 @@ def _key_is_copied(path: str) -> bool:
         status = os.stat(path)
         is_private = not status.st_uid and not status.st_mode & 0o077
         return is_private and Path(path).read_bytes() == Path(host.MUNGE_KEY).read_bytes()
-    return False
-
-
-def _is_slurms(path: str) -> bool:
-    with suppress(FileNotFoundError, KeyError):
-        return os.stat(path).st_uid == pwd.getpwnam("slurm").pw_uid
     return False

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from ..._base.errors import GpuError
-from ..._system.commands import run
 from ..._system.slurm import Node
 from ..pools import RESUME_PROGRAM
 from .machines import SETUP, Machine, recorded
@@ -28,7 +27,7 @@ def main() -> int:
     syslog.openlog(LOG_TAG)
     try:
         settings = json.loads(Path(SETTINGS).read_bytes())
-        names = run("scontrol", "show", "hostnames", sys.argv[1]).split() if sys.argv[1:] else []
+        names = _hostnames(sys.argv[1]) if sys.argv[1:] else []
     except (GpuError, OSError) as error:
         syslog.syslog(syslog.LOG_ERR, str(error))
         return 1
@@ -66,6 +65,10 @@ def stop_if_unwanted(settings: Mapping[str, Any], machine: Machine) -> None:
     ):
         machine.stop()
         _log(name, "stopped")
+
+
+def _hostnames(listed: str) -> list[str]:
+    return Node("").ask("scontrol", "show", "hostnames", listed).split()
 
 
 def _each(act: Callable[[Machine], None], names: Sequence[str]) -> int:

@@ -1,0 +1,26 @@
+# Copyright the gpufleet.node maintainers
+# SPDX-License-Identifier: Apache-2.0
+"""The steps that run on the controller, in Ansible's own Python whatever the inventory says."""
+
+from __future__ import annotations
+
+from ..plugin_utils._controller.task import Action, Result, Task
+from ..plugin_utils._fleet import cluster, preflight, summary, tags
+
+_STEPS = {
+    "tags": tags.check_tags,
+    "preflight": preflight.check_fleet,
+    "clusters": cluster.serve_clusters,
+    "follow": cluster.follow_change,
+    "summary": summary.sum_up,
+    "outcome": summary.show_outcome,
+}
+
+
+class ActionModule(Action):
+    def work(self, task: Task) -> Result:
+        if task.step in _STEPS:
+            return _STEPS[task.step](task)
+        from ..plugin_utils._mirror import steps  # Imported late, to spare every other playbook.
+
+        return {"mirror_needs": steps.note_needs, "mirror_copy": steps.copy}[task.step](task)
