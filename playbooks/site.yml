@@ -1,6 +1,6 @@
 ---
 - name: Check the tags
-  hosts: all
+  hosts: "{{ __gpu_site_hosts | default('all') }}"
   gather_facts: false
   tasks:
     - name: Check the tags  # noqa: run-once[task]
@@ -13,7 +13,7 @@
 
 # No host leaves a play before the last task, as Ansible would skip the table once none is left.
 - name: Plan every host
-  hosts: all
+  hosts: "{{ __gpu_site_hosts | default('all') }}"
   gather_facts: false
   tags: always
   tasks:
@@ -109,7 +109,7 @@
       tags: always
 
 - name: Tell Kubernetes, and sum up
-  hosts: all
+  hosts: "{{ __gpu_site_hosts | default('all') }}"
   gather_facts: false
   tasks:
     - name: Label Nodes and deploy device plugins  # noqa: run-once[task]

@@ -14,10 +14,9 @@ options:
   keep_versions:
     description: Releases that stay installed beside O(version), which is the active one and may
       be in the list too. All of them then use AMD's multi-version packages, and get a module file.
-      The collection's C(docs/side-by-side.md) has the details.
+      Unset, the releases that the host keeps stay. V([]) removes them.
     type: list
     elements: raw
-    default: []
   state:
     description:
       - V(absent) removes the packages, sources, pin, keys and links.
@@ -27,13 +26,14 @@ options:
     choices: [present, absent, unmanaged]
     default: present
   source:
-    description: AMD's repositories, or the distribution's own ROCm packages.
+    description: AMD's repositories, or the distribution's own ROCm packages. Unset, a host keeps
+      the source that it has, and a new one gets V(amd).
     type: str
     choices: [amd, distro]
-    default: amd
   mirror:
     description: The base URL of a copy with AMD's layout, key included. It may be a C(file://) URL,
-      or hold C(user:password@). Unset means AMD's own servers.
+      or hold C(user:password@). Unset or V(false) means AMD's own servers, but only
+      V(false) removes a login that the host has.
     type: str
   key_fingerprint:
     description: The only key that is trusted for the repositories. Unset means AMD's.

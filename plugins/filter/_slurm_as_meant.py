@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 name: _slurm_as_meant
 short_description: Undo YAML's reading of Slurm's times and names (internal)
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description: Internal to the role C(slurm). It can change in any release.
 options:
   _input:

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 name: cdi_spec
 short_description: Describe a host's AMD GPUs to container runtimes
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Gives the Container Device Interface document for C(amd.com/gpu) that the role
     C(gpufleet.node.gpu_access) keeps with C(gpu_access_cdi). Use it to write the file your own way.

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 name: gres_conf
 short_description: Write Slurm's gres.conf for a host's GPUs
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Gives one line for each AMD render node, so one for each partition of a partitioned GPU, or
     for each NVIDIA GPU. Integrated graphics are left out beside a discrete GPU.

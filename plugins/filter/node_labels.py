@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 name: node_labels
 short_description: Describe a host's GPUs as Kubernetes Node labels
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Gives the vendor label, the C(gpufleet.node/) labels and, for an AMD node, the C(amd.com/) and
     C(beta.amd.com/) labels of AMD's node labeller.

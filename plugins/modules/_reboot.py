@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: _reboot
 short_description: Reboot a host that is clear of work (internal)
 version_added: 2.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description: Internal to the collection's roles. It can change in any release.
 options:
   reboot_timeout:

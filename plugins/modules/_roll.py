@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: _roll
 short_description: Take a node a step further in its roll (internal)
 version_added: 2.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description: Internal to the collection's roles. It can change in any release.
 extends_documentation_fragment: gpufleet.node._internal
 """

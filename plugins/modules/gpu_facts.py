@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: gpu_facts
 short_description: Detect the GPUs of a Linux host
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Finds GPUs by PCI vendor ID and class, and sets C(ansible_facts.gpu).
   - Needs no root, driver, C(lspci) or ROCm, and never wakes a sleeping GPU.

@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: gpu_health
 short_description: Check that a host's AMD GPUs are fit for work
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Reads the kernel's files, so it needs neither ROCm nor root. It wakes no GPU and clears no
     counter, and a read that hangs becomes a finding.

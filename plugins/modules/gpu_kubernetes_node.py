@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: gpu_kubernetes_node
 short_description: Evict a Kubernetes Node's GPU pods, or give the Node back
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Runs on the controller. It cordons the Node and uses the Eviction API, so disruption budgets
     hold. Static pods, DaemonSets' pods and pods that have ended stay. Pods that run to completion,

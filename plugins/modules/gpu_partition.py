@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: gpu_partition
 short_description: Set the compute and memory partition modes of AMD GPUs
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Partitions Instinct MI300 and later GPUs through sysfs, without ROCm. It requests the memory
     mode, reloads the driver, sets the compute mode, and reads each back.
@@ -27,15 +27,17 @@ options:
       passes over GPUs that have no choice. A change needs O(reload_driver).
     type: raw
   devices:
-    description: A list of PCI addresses, or of numbers from 0 in PCI order. Unset, all AMD GPUs
-      but those bound to C(vfio-pci). The memory mode changes only for all GPUs together.
+    description: A list of PCI addresses, or of numbers from 0 in PCI order. V(all) means all
+      AMD GPUs but those bound to C(vfio-pci). So does unset, unless O(persistent) finds a choice
+      in the unit. The memory mode changes only for all GPUs together.
     type: raw
   reload_driver:
     description: V(true) allows unloading and loading C(amdgpu), if the memory mode has to change.
     type: raw
   persistent:
     description: Also keep C(gpufleet-partition.service), which restores the modes of this task at
-      boot, or remove it if no mode is named. Otherwise that unit is left alone.
+      boot. V(false) for a mode takes it out, and the unit goes with the last. Without this
+      option, the unit is left alone.
     type: bool
     default: false
   sysroot:

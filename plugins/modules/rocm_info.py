@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: rocm_info
 short_description: Read which ROCm is installed, and what a pin would change
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Without options it says what is installed, on any Linux.
   - With the options of M(gpufleet.node.rocm_release) it also says what that would change or refuse.

@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: rocm_release
 short_description: Keep AMD ROCm at a pinned release
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Installs, upgrades, downgrades, repairs or removes ROCm with apt or dnf, and reads it back.
   - It checks the key, reads the repositories, solves and downloads in a scratch folder. Only when

@@ -9,7 +9,7 @@ DOCUMENTATION = r"""
 module: slurm_node
 short_description: Drain a Slurm node without killing a job, or give it back
 version_added: 1.0.0
-author: The gpufleet.node maintainers (!UNKNOWN)
+author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Runs C(scontrol) and C(squeue) on the target, as a user who may update nodes. It takes them
     from beside the running slurmd, or else from C(PATH).

@@ -96,12 +96,10 @@ class Container:
         self.remove()
         try:
             run(
-                *("podman", "--runtime", "runc", "run", "--detach", *_SYSTEMD, *_LIMITS),
+                *(*images.PODMAN_RUN, "--detach", *_SYSTEMD, *_LIMITS),
                 *(() if stays else ("--label", _removed_with_us()[0])),
                 # Sandboxed units need SYS_ADMIN, and seeing other users' open files SYS_PTRACE.
                 *("--cap-add", "SYS_ADMIN,SYS_PTRACE"),
-                # podman's default limits can be above the machine's own.
-                *("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"),
                 *(f"--volume={path}:{CODE}/{name}:ro" for name, path in _VOLUMES.items()),
                 *("--publish", "127.0.0.1::22", "--name", self.name, *podman_args),
                 *(image, "/sbin/init"),

@@ -23,6 +23,14 @@ mkdir -p {_SITE}; echo 'import payload_cache' > {_SITE}/payload_cache.pth
 cat > {_SITE}/payload_cache.py << 'END'
 {Path(__file__).with_name("payload_cache.py").read_text()}END
 """
+# podman's default limits can be above the machine's own.
+PODMAN_RUN = (
+    "podman",
+    "--runtime=runc",
+    "run",
+    "--ulimit=nofile=4096:4096",
+    "--ulimit=nproc=4096:4096",
+)
 # For a host on which Ansible must run as it does for users.
 NO_PAYLOAD_CACHE = f"rm -f {_SITE}/payload_cache.pth"
 
@@ -34,8 +42,17 @@ class Recipe:
     script: str = "true"
 
 
+@dataclass(frozen=True)
+class Layer:
+    """Another image with more packages, installed once for all the tests that need them."""
+
+    base: str
+    packages: str
+    script: str = "true"
+
+
 # Debian's real dnf and rpm under an updated Rocky's name, as EL's mirrors cannot be assumed either.
-_EL_PACKAGES = ("dnf", "python3-dnf", "dnf-plugins-core", "rpm", "gpg")
+_EL_PACKAGES = "dnf python3-dnf dnf-plugins-core rpm gpg"
 _EL_SCRIPT = r"""
     rm /etc/os-release
     printf 'ID=rocky\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.7"\n' > /etc/os-release
@@ -47,13 +64,28 @@ _EL_SCRIPT = r"""
     rm -rf /usr/lib/python3/dist-packages/dnf-plugins/* /etc/dnf/plugins/*
 """
 
+_FOR_ROCM = "gpg libatomic1 libquadmath0 libnuma1 python3-yaml"
+_SLURM = "munge slurm-client slurmd slurmctld"
+_SLURM_OFF = "systemctl disable slurmctld slurmd"
+
 RECIPES = {
     "debian11": Recipe("bullseye"),
     "debian12": Recipe("bookworm"),
     "debian13": Recipe("trixie"),
-    "el9": Recipe("bookworm", _EL_PACKAGES, _EL_SCRIPT),
-    "el9_dkms": Recipe("bookworm", (*_EL_PACKAGES, "dkms", "linux-headers-amd64"), _EL_SCRIPT),
+    "el9": Layer("debian12", _EL_PACKAGES, _EL_SCRIPT),
+    "el9_dkms": Layer("el9", "dkms linux-headers-amd64"),
+    "debian12_rocm": Layer("debian12", f"{_FOR_ROCM} libstdc++-11-dev python3-prometheus-client"),
+    "debian12_fuse": Layer("debian12_rocm", "python3-fusepy"),
+    "debian12_slurm": Layer("debian12_rocm", _SLURM, _SLURM_OFF),
+    "debian13_slurm": Layer("debian13", f"{_FOR_ROCM} libstdc++-14-dev {_SLURM}", _SLURM_OFF),
 }
+# The image is left without an index, as its base was.
+_INSTALL = """
+    printf '#!/bin/sh\\nexit 101\\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+    apt-get update
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $0
+    apt-get clean; rm -r /usr/sbin/policy-rc.d /var/lib/apt/lists/*_*
+"""
 
 
 def bootstrap(recipe, target):
@@ -80,13 +112,28 @@ def ensure(name):
     if override := os.environ.get(f"GPUFLEET_IMAGE_{name.upper()}"):
         return override
     recipe = RECIPES[name]
-    image = f"localhost/gpufleet-{name}:{digest(recipe)}"
+    base = ensure(recipe.base) if isinstance(recipe, Layer) else None
+    image = f"localhost/gpufleet-{name}:{digest((base, recipe) if base else recipe)}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not run("podman", "images", "--quiet", image).strip():
             print(f"Building {image}; later runs reuse it.", file=sys.stderr)
-            with tempfile.TemporaryDirectory() as folder:
-                bootstrap(recipe, f"{folder}/root.tar")
-                run("podman", "import", f"{folder}/root.tar", image)
+            _add_layer(base, recipe, image) if base else _import(recipe, image)
     return image
+
+
+def _import(recipe, image):
+    with tempfile.TemporaryDirectory() as folder:
+        bootstrap(recipe, f"{folder}/root.tar")
+        run("podman", "import", f"{folder}/root.tar", image)
+
+
+def _add_layer(base, layer, image):
+    name = f"gpufleet-build-{os.getpid()}"
+    try:
+        script = ("sh", "-ec", _INSTALL + layer.script, layer.packages)
+        run(*PODMAN_RUN, "--name", name, base, *script)
+        run("podman", "commit", name, image)
+    finally:
+        run("podman", "rm", "--force", "--ignore", "--time", "0", name)

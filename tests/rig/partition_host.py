@@ -4,8 +4,6 @@ from .amdgpu import MOUNT
 from .hosts import CODE, SYSROOT, Container
 
 _SETUP = f"""
-apt-get update -qq
-apt-get install -qq --no-install-recommends python3-fusepy python3-prometheus-client
 cat > /etc/systemd/system/amdgpu-stand-in.service <<END
 [Unit]
 DefaultDependencies=no
@@ -35,8 +33,8 @@ systemctl enable --now amdgpu-stand-in
 
 
 class PartitionHost(Container):
-    def boot(self):
-        self.start("debian12", "cpu", ("--device=/dev/fuse",)).sh(_SETUP)
+    def boot(self, podman_args=()):
+        self.start("debian12_fuse", "cpu", ("--device=/dev/fuse", *podman_args)).sh(_SETUP)
         return self
 
     def driver(self, call, **arguments):

@@ -1,146 +1,141 @@
-"""What every planner promises: one shape, nothing written, and nothing left after applying."""
+"""What every role of the profile promises: its plan writes nothing, applying leaves nothing to do,
+and a variable that is left out takes nothing away. The tests share one host, and run in order.
+"""
 
 import json
-import re
 import uuid
 
-import ansible
 import pytest
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
 
+from ansible_collections.gpufleet.node.plugins.module_utils._host.roles import ROLES
+from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variables import (
+    SPECS,
+    Variables,
+)
+from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory import profile
 from rig import mirror
-from rig.amdgpu import Driver
-from rig.hosts import SYSROOT, Container
-from rig.kubernetes_requests import facts
-from rig.playbook import play
-from rig.shell import PROJECT
+from rig.hosts import SYSROOT
+from rig.partition_host import PartitionHost
+from rig.playbook import play, write_play
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("planners")]
-UTILS = PROJECT / "plugins/module_utils"
+pytestmark = pytest.mark.xdist_group("planners")
 PLUGIN = "amd-k8s-device-plugin"
-GRES_CONF = "/etc/gres.conf"
-
-PROBE = """
-import dataclasses, importlib, json, sys
-plans = {}
-for name, (package, *arguments) in json.load(sys.stdin).items():
-    planner = getattr(importlib.import_module(f"utils.{package}.planner"), name)
-    plans[name] = dataclasses.asdict(planner(*arguments))
-print(json.dumps(plans))
-"""
-# Apart from apt's cache, and from what the exporter's timer leaves.
+# Apart from caches and logs, and from what the timers leave.
 WRITTEN = """find / -xdev -regextype egrep \
     -regex '/(proc|sys|tmp|var/(cache|log|tmp|lib/(prometheus|systemd)))' -prune \
     -o -cnewer /run/before ! -name run ! -name dev -print"""
-PLAYBOOK = """
-- hosts: all
-  gather_facts: false
-  roles: [gpufleet.node.amd_gpu]
-  tasks:
-    - ansible.builtin.import_role: {name: gpufleet.node.slurm, tasks_from: gres}
-"""
 
+# Every variable, each away from its default wherever this host allows that.
+ON = {
+    "rocm_version": "6.4.3",
+    "rocm_keep_versions": ["6.2.4"],
+    "rocm_state": "present",
+    "rocm_source": "amd",
+    "rocm_mirror": mirror.URL.replace("//", "//ops:s3cr%3At%2F%40%23@") + "/private",
+    "rocm_packages": ["rocminfo", "rocm-smi-lib"],
+    "rocm_prerequisites": ["libatomic1"],
+    "rocm_gfx_targets": ["gfx942", "gfx90a"],
+    "rocm_releases": {"6.4.3": {"driver": "6.4.3"}},
+    "rocm_driver": "kernel",
+    "rocm_firmware": False,
+    **dict.fromkeys(("rocm_reboot", "rocm_adopt", "rocm_verify_files"), True),
+    **{f"rocm_allow_{what}": True for what in ("unsupported_gpu", "busy_gpu", "other_sources")},
+    **dict.fromkeys(("rocm_retries", "rocm_timeout", "rocm_lock_timeout"), 20),
+    "gpu_partition_compute": "DPX",
+    "gpu_partition_memory": "NPS1",
+    "gpu_partition_devices": [0, 1],
+    "gpu_partition_reload_driver": True,
+    "is_kubernetes_node": True,
+    "gpu_access_rules_mode": "0644",
+    "gpu_access_users": "root, daemon",
+    "gpu_access_cdi": True,
+    "gpu_access_device_plugin_package": PLUGIN,
+    "rocm_exporter_enabled": True,
+    "rocm_exporter_mode": "http",
+    "rocm_exporter_listen": "127.0.0.1:9402",
+    "rocm_exporter_outfile": "/srv/gpu.prom",
+    "rocm_exporter_interval": 30,
+    "gpu_health_enabled": True,
+    "gpu_health_interval": 600,
+    "gpu_health_ignore": ["pcie_width"],
+    "gpu_health_slurm": False,
+    "gpu_expected_gpus": 8,
+}
 SWITCHES = ("is_kubernetes_node", "gpu_access_cdi", "rocm_exporter_enabled", "gpu_health_enabled")
-ON = {"rocm_version": "6.4.3", "gpu_partition_compute": "SPX", **dict.fromkeys(SWITCHES, True)}
 OFF = {
     "rocm_state": "absent",
-    "gpu_partition_compute": False,
     "gpu_access_users": "root, daemon",
-    **dict.fromkeys(SWITCHES, False),
+    **dict.fromkeys((*SWITCHES, "gpu_partition_compute", "gpu_partition_memory"), False),
 }
-
-# The cluster's own tests apply these, twice.
-CLUSTER_PLANNERS = ("plan_member", "plan_storage", "plan_cloud")
-SHARE = {"path": "/srv", "exported_by": "n"}
-CLOUD = {
-    "partitions": [{"name": "p", "cloud": {"max_nodes": 1, "cpus": 1, "memory_mib": 500}}],
-    "folder": "/srv/cloud",
-    "slurm_conf": "ClusterName=c\n",
-    "shares": [],
-    **dict.fromkeys(("start_program", "stop_program"), "#!/bin/sh\n"),
-    **dict.fromkeys(("networks", "packages", "setup", "detection", "cgroups", "cgroup_settings")),
-}
+# Without these, a file keeps all that it had.
+KEPT_AS_IT_IS = (
+    *("rocm_keep_versions", "rocm_exporter_mode", "rocm_exporter_listen", "gpu_expected_gpus"),
+    *(name for name in ON if name.startswith("gpu_partition_")),
+)
 
 
-def mi300x(root):
-    return Driver(root, gpus=2).machine
-
-
-def calls(variables):
-    """Each planner's package and arguments, for these variables of the inventory."""
-
-    def options(prefix):
-        return {k.removeprefix(prefix): v for k, v in variables.items() if k.startswith(prefix)}
-
-    gpu = facts(mi300x)
-    rocm = {k: v for k, v in options("rocm_").items() if not k.startswith("exporter_")}
-    access = {**options("gpu_access_"), "is_kubernetes_node": variables.get("is_kubernetes_node")}
-    member = {"name": "n", "gpu": gpu, "controller": True, "cgroups": False, "definition": ""}
-    return {
-        "plan_storage": ["_storage", {"name": "n", "shares": [SHARE]}],
-        "plan_cloud": ["_slurm.cloud", CLOUD],
-        "plan_rocm": ["_rocm", rocm, gpu["devices"], SYSROOT],
-        "plan_partition": ["_partition", options("gpu_partition_"), gpu["devices"], SYSROOT],
-        "plan_access": ["_access", {**access, "sysroot": SYSROOT}],
-        "plan_health": ["_health", options("gpu_health_"), gpu["devices"], SYSROOT],
-        "plan_exporter": ["_exporter", options("rocm_exporter_"), SYSROOT],
-        "plan_gres": ["_slurm", gpu, None, GRES_CONF],
-        "plan_member": ["_slurm", {**member, "node_settings": {}, "cgroup_settings": {}}],
-    }
-
-
-def plans(host, variables):
-    host.sh("touch /run/before")
-    output = host.sh(f"cd /mnt; python3 -Bc '{PROBE}'", input=json.dumps(calls(variables)))
-    assert host.sh(WRITTEN) == ""
-    found = json.loads(output)
-    for name, plan in found.items():
-        assert list(map(type, plan.values())) == [dict, list, list, dict]
-        assert list(plan) == ["state", "changes", "findings", "steps"]
-        for change in plan["changes"]:
-            assert list(map(type, change.values())) == [str, str, bool]
-        if name != "plan_storage":  # It refuses where the containers' kernel has no NFS.
-            assert {each["level"] for each in plan["findings"]} <= {"notice"}, plan["findings"]
-    return {name: plan for name, plan in found.items() if name not in CLUSTER_PLANNERS}
-
-
-@pytest.fixture
+@pytest.fixture(scope="module")
 def host():
-    container = Container(f"gpufleet-planners-{uuid.uuid4().hex[:8]}")
+    container = PartitionHost(f"gpufleet-planners-{uuid.uuid4().hex[:8]}")
+    stand_in = mirror.ensure("apt", "dnf")
     try:
-        code = (
-            f"--volume={UTILS}:/mnt/utils:ro",
-            f"--volume={ansible.__path__[0]}:/mnt/ansible:ro",
-        )
-        container.start("debian12", "cpu", (*mirror.ensure("apt", "dnf").podman_args, *code))
-        container.sh(f"rm -r {SYSROOT}")
-        container.upload(mi300x, SYSROOT)
-        nodes = [node for gpu in facts(mi300x)["devices"] for node in gpu["render_nodes"]]
-        container.sh(f"mkdir -p /dev/dri; touch {' '.join(nodes)}")
+        stand_in.serve(container.boot(stand_in.podman_args))
+        container.sh(": > /etc/apt/sources.list")
+        mirror.add_site_repository(container)
+        container.sh("apt-get update")
+        container.usual = {**container.variables(), "rocm_key_fingerprint": stand_in.fingerprint}
         yield container
     finally:
         container.remove()
 
 
-def test_no_planner_is_left_out():
-    sources = (path.read_text() for path in UTILS.glob("**/planner.py"))
-    planners = {name for text in sources for name in re.findall(r"def (plan_\w+)", text)}
-    assert planners - {"plan_setup"} == {*calls({})}  # That one is a part of plan_health.
+def plans(host, wish):
+    """Those of the roles that the variables ask for."""
+    given = {**host.usual, **wish}
+    variables = Variables(given, Templar(DataLoader(), given))
+    roles = {r: profile.options(r, variables) for r in ROLES if profile.is_asked_for(r, variables)}
+    secret = profile.take_secret(roles.get("rocm", {}))
+    devices = host.module("gpu_facts", sysroot=SYSROOT)["ansible_facts"]["gpu"]["devices"]
+    request = {"roles": roles, "devices": devices, "sysroot": SYSROOT, "node": None}
+    return host.module("_plan", step="plan", given=request, secret=secret)["plans"]
 
 
-def test_on_and_off_again(host, tmp_path):
-    stand_in = mirror.ensure("apt", "dnf")
-    stand_in.serve(host)
-    mirror.add_site_repository(host)
-    playbook = tmp_path / "playbook.yml"
-    playbook.write_text(PLAYBOOK)
+def converge(host, wish, folder):
+    host.sh("touch /run/before")
+    assert [role for role, plan in plans(host, wish).items() if plan["changes"]] == list(ROLES)
+    assert host.sh(WRITTEN) == ""
+    playbook = write_play(folder, {"roles": ["gpufleet.node.amd_gpu"]})
+    run = play({"gpu1": {**host.usual, **wish}}, playbook=playbook)
+    assert [change for plan in plans(host, wish).values() for change in plan["changes"]] == []
+    return run
 
-    for wish in (ON, OFF):
-        variables = {**host.variables(), **stand_in.variables, "slurm_gres_file": GRES_CONF, **wish}
-        host.sh(f"rm -f {GRES_CONF}")
-        assert [name for name, plan in plans(host, variables).items() if not plan["changes"]] == []
-        run = play({"gpu1": variables}, playbook=playbook)
-        assert [c for plan in plans(host, variables).values() for c in plan["changes"]] == []
-        assert (PLUGIN in host.sh("dpkg --list")) == wish["is_kubernetes_node"]
 
+def test_no_variable_is_left_out():
+    obeyed = {name for role in ROLES for name in SPECS[role] if name.startswith(f"{role}_")}
+    obeyed |= {name for role in ROLES.values() for name in role.borrows}
+    assert obeyed - set(ON) == {"rocm_key_fingerprint", "gpu_kubernetes_kubeconfig"}
+
+
+def test_everything_on(host, tmp_path):
+    converge(host, ON, tmp_path)
+    assert PLUGIN in host.sh("dpkg --list")
+
+
+@pytest.mark.parametrize("name", ON)
+def test_an_unset_variable_removes_nothing(host, name):
+    found = plans(host, {key: value for key, value in ON.items() if key != name}).values()
+    refusals = [f["message"] for plan in found for f in plan["findings"] if f["level"] == "refusal"]
+    changes = [] if refusals else [change for plan in found for change in plan["changes"]]
+
+    assert all(name in message for message in refusals)
+    assert [c for c in changes if c["action"] not in ("write", "install") or c["disruptive"]] == []
+    assert name not in KEPT_AS_IT_IS or not (changes or refusals), json.dumps(changes)
+
+
+def test_everything_off(host, tmp_path):
+    run = converge(host, OFF, tmp_path)
+    assert PLUGIN not in host.sh("dpkg --list")
     assert "Must log in again to use the GPU: root, daemon." in run.text
     assert {"render", "video"} <= set(host.sh("id --groups --name daemon").split())

@@ -1,13 +1,11 @@
 """site.yml over a fleet. All inventory names lead to one container, and each adds a user."""
 
-import re
 import uuid
 
 import pytest
 
 from rig.hosts import Container
 from rig.playbook import play, write_play
-from rig.shell import PROJECT
 
 pytestmark = pytest.mark.xdist_group("site")
 
@@ -112,8 +110,7 @@ def test_a_host_that_lost_every_gpu_is_missed_until_it_is_cleared(container):
         report = play({"a": strict}, playbook="gpufleet.node.report", fails=True)
         assert "It was set up for AMD GPUs, and has none" in report.text
 
-        removal = (PROJECT / "docs/site.md").read_text().partition("## Take it all off")[2]
-        play({"a": host}, *(f"--extra-vars={each}" for each in re.findall("-e '(.*)'", removal)))
+        play({"a": host}, "--limit=a", playbook="gpufleet.node.uninstall")
         assert "Hosts: 1 ok" in play({"a": host}).summary
     finally:
         container.replay("mi210")

@@ -57,7 +57,7 @@ def test_a_role_lists_every_variable_that_it_obeys(role):
 
 
 def test_every_module_has_its_rows_for_ansible_test_and_for_core_2_16():
-    ignored = (PROJECT / "tests/sanity/ignore-2.19.txt").read_text()
+    ignored = (PROJECT / "tests/sanity/ignore-2.16.txt").read_text()
     assert set(re.findall(r"modules/(\w+)\.py .*gplv3", ignored)) == MODULES
     actions = {path.stem for path in PROJECT.glob("plugins/action/*.py")}
     routing = yaml.safe_load((PROJECT / "meta/runtime.yml").read_text())["plugin_routing"]

@@ -14,7 +14,7 @@ from typing import Any
 from .._base import wait
 from .._base.errors import GpuError
 from .._base.plan import Change, Plan
-from .._base.values import is_plain_path
+from .._base.values import is_plain_path, is_unset
 from .._system import installer, systemd
 from .._system.deployment import Deployment
 from .._system.files import ManagedFile, make_folder, read_file
@@ -38,13 +38,20 @@ def plan_exporter(options: Mapping[str, Any], sysroot: str | None) -> Plan:
     """Only an explicit `enabled: false` means no exporter."""
     plan = Plan(state={"exporter": None, "metrics_age_seconds": None})
     plan.remedy = "Check whether Puppet or a drop-in still manages the exporter."
-    settings = parse_settings(options, sysroot, plan)
+    settings = parse_settings(_with_what_is_there(options), sysroot, plan)
     if settings.mode != "off":
         _refuse_host(plan, settings)
     if not plan.refusals:
         with plan.refusing():
             _compare(plan, settings)
     return plan
+
+
+def _with_what_is_there(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A run that lacks the variables must not take the server from Prometheus."""
+    served = re.search(r"--listen (\S+)", read_file(f"{systemd.UNITS}/{units.SERVER}") or "")
+    given = {name: value for name, value in options.items() if not is_unset(value)}
+    return {"mode": "http", "listen": served[1], **given} if served else options
 
 
 def _refuse_host(plan: Plan, settings: Settings) -> None:

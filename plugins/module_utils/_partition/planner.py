@@ -9,6 +9,7 @@ from typing import Any
 
 from .._access import cdi_setup
 from .._base.plan import Change, Finding, Impact, Plan
+from .._base.values import is_unset
 from .._exporter import units as exporter
 from .._hardware.count import Device
 from .._hardware.facts import detect
@@ -42,10 +43,13 @@ def plan_partition(options: Mapping[str, Any], devices: Sequence[Device], sysroo
     gpus = read_gpus(devices, sysroot)
     plan = Plan(state={"modes": dict(Counter(g.modes for g in gpus if g.compute and g.memory))})
     plan.remedy = "Look for another tool that sets partition modes."
-    settings = parse_settings(options, plan)
+    persistent = options.get("persistent", True)
+    # An unset variable takes nothing from the boot unit, and brings in no GPU that was left out.
+    given = {name: value for name, value in options.items() if not is_unset(value)}
+    kept = unit.kept() if persistent else {}
+    settings = parse_settings({"devices": kept.get("devices"), **given}, plan)
     if plan.refusals or not (settings.compute.mode or settings.memory.mode):
         return plan
-    persistent = options.get("persistent", True)
     with plan.refusing():
         chosen = select(gpus, settings.devices)
         ready, waiting = _sort_out(plan, chosen, settings)
@@ -57,7 +61,8 @@ def plan_partition(options: Mapping[str, Any], devices: Sequence[Device], sysroo
         if persistent:
             # After the modes: a pair that fails must not be tried again at every boot.
             addresses = [gpu.address for gpu in chosen]
-            plan.changes += unit.deployment(settings, addresses, sysroot).changes()
+            at_boot = parse_settings({**kept, **given}, plan)
+            plan.changes += unit.deployment(at_boot, addresses, sysroot).changes()
     return plan
 
 

@@ -62,12 +62,12 @@ def _wish(value: object, variable: str, modes: Sequence[str]) -> Wish:
 
 
 def _devices(value: object) -> list[str]:
-    if is_unset(value):
-        return []
     names = [word.lower() for word in words(value)]
+    if is_unset(value) or names == ["all"]:
+        return []
     if not names:
         # A filter that matched nothing must not repartition everything.
-        raise GpuError("gpu_partition_devices names no GPU. For all of them, leave it unset.")
+        raise GpuError("gpu_partition_devices names no GPU. For all of them, set it to all.")
     for word in names:
         if not re.fullmatch("[0-9]{1,3}", word) and not _ADDRESS.fullmatch(word):
             raise GpuError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from .._base import wait
@@ -10,7 +11,7 @@ from .._base.errors import GpuError
 from .._base.values import is_plain_path
 from .._system import systemd
 from .._system.deployment import Deployment, require_systemd_and_python
-from .._system.files import ManagedFile
+from .._system.files import ManagedFile, read_file
 from .._system.program import Program
 from . import boot
 from .settings import Settings
@@ -43,6 +44,13 @@ TimeoutStartSec={seconds}
 [Install]
 WantedBy=multi-user.target
 """
+
+
+def kept() -> dict[str, str]:
+    """What the unit restores now, by the names of the role's variables."""
+    text = read_file(_PATH) or ""
+    found = re.findall(r"--(compute|memory|devices) ((?:(?!--)\S+ ?)+)", text)
+    return {**dict(found), **({"reload_driver": "true"} if "--reload-driver" in text else {})}
 
 
 def deployment(settings: Settings, addresses: Sequence[str], sysroot: str) -> Deployment:

@@ -15,6 +15,7 @@ from .._system.commands import has
 from .._system.installer import host_packages
 from .._system.packages import Package, missing_packages
 from .._system.platform import read_platform, supported_platform
+from . import unset
 from .activation import links, side_by_side
 from .catalog.settings import Settings, SettingsError, parse_settings
 from .catalog.target import Target, make_target
@@ -51,7 +52,7 @@ def plan_rocm(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> RocmPl
     plan = RocmPlan({"version": active, "versions": [], "wanted": None, "reboot_required": False})
     with plan.refusing():
         try:
-            settings = parse_settings(options, active)
+            settings = parse_settings(unset.with_what_is_there(options), active)
         except SettingsError as error:
             for fault in error.faults:
                 plan.refuse(fault)
@@ -62,6 +63,8 @@ def plan_rocm(options: Mapping[str, Any], devices: Gpus, sysroot: str) -> RocmPl
         if target:
             installed = read_packages(target)
             _compare(plan, target, installed)
+            with plan.refusing():
+                unset.refuse_lost_login(options, target)
         else:
             installed = host_packages()
         _describe_releases(plan, target, installed)

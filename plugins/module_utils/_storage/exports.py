@@ -26,7 +26,7 @@ _OPTIONS = "rw,sync,no_subtree_check,no_root_squash"
 class Clients(NamedTuple):
     addresses: Mapping[str, Mapping[str, str]]  # of the hosts that answered, by host and share
     members: Sequence[str] | None  # all hosts of the cluster; None under --limit
-    networks: Sequence[str]
+    networks: Sequence[str] | None  # Unset, those that have access keep it.
 
 
 def plan_exports(shares: Sequence[Share], clients: Clients) -> Plan:
@@ -71,10 +71,13 @@ def _plan_export(plan: Plan, share: Share, clients: Clients) -> None:
         raise GpuError(f"{path} is a file or lies behind a link. Share the folder's real path.")
     if not os.path.isdir(path):
         plan.changes.append(Change("make", path, do=partial(make_folder, path)))
-    hosts = admitted(share, clients, read_file(_file(share)) or "")
+    current, networks = read_file(_file(share)) or "", clients.networks
+    hosts = admitted(share, clients, current)
+    if networks is None:
+        networks = re.findall(r"^/\S* ([^\s(]+)\(\S*\)$", current, re.M)
     # exportfs fails on an address that is given twice, as for two hosts behind one gateway.
     notes = {address: f" # {host}" for host, address in hosts.items()}
-    notes = {**{network.removesuffix("/32"): "" for network in clients.networks}, **notes}
+    notes = {**{network.removesuffix("/32"): "" for network in networks}, **notes}
     text = "".join(f"{path} {client}({_OPTIONS}){note}\n" for client, note in notes.items())
     table = read_file("/var/lib/nfs/etab") or ""
     live = set(re.findall(rf"^{re.escape(path)}\t([^(]+)\(", table, re.M))

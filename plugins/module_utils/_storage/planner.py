@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._base.plan import Plan
+from .._base.values import is_unset
 from . import exports, mounts, server
 from .shares import Share, read_networks, read_shares
 
@@ -17,7 +18,7 @@ def plan_storage(options: Mapping[str, Any]) -> Plan:
     clients = exports.Clients(
         options.get("addresses") or {},
         None if options.get("is_limited") else options.get("members"),
-        read_networks(options.get("networks")),
+        None if is_unset(options.get("networks")) else read_networks(options["networks"]),
     )
     planners: dict[str, Callable[[], Plan]] = {
         "unmount": lambda: mounts.plan_unmounts(unmounted),

@@ -22,8 +22,8 @@ argument_specs:
         type: raw
       gpu_partition_devices:
         description: >-
-          The GPUs to set: a list of quoted PCI addresses, or of numbers from 0 in PCI order. Unset,
-          all of them.
+          The GPUs to set: a list of quoted PCI addresses, or of numbers from 0 in PCI order, or
+          V(all). Unset, a host keeps the choice that it has, and a new one gets V(all).
         type: raw
       gpu_partition_reload_driver:
         description: >-

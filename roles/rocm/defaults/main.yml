@@ -1,8 +1,6 @@
 ---
 # Written by `make docs` from meta/argument_specs.yml.
-rocm_keep_versions: []
 rocm_state: "present"
-rocm_source: "amd"
 rocm_packages: []
 rocm_prerequisites: []
 rocm_gfx_targets: []

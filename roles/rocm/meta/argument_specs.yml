@@ -24,9 +24,9 @@ argument_specs:
       rocm_keep_versions:
         type: list
         elements: raw
-        default: []
         description: Releases that stay installed beside O(rocm_version), which is the active one
           and may be in the list too. Each gets a module file, such as C(rocm/6.4.3).
+          Unset, the releases that the host keeps stay. V([]) removes them.
       rocm_state:
         type: str
         choices: [present, absent, unmanaged]
@@ -36,12 +36,13 @@ argument_specs:
       rocm_source:
         type: str
         choices: [amd, distro]
-        default: amd
-        description: AMD's repositories, or the distribution's own ROCm packages.
+        description: AMD's repositories, or the distribution's own ROCm packages. Unset, a host keeps
+          the source that it has, and a new one gets V(amd).
       rocm_mirror:
-        type: str
+        type: raw
         description: The base URL of a copy with AMD's layout, key included. It may be a
-          C(file://) URL, or hold C(user:password@). Unset means AMD's own servers.
+          C(file://) URL, or hold C(user:password@). Unset or V(false) means AMD's own
+          servers, but only V(false) removes a login that the host has.
       rocm_key_fingerprint:
         type: str
         description: The only key that is trusted for the repositories. Unset means AMD's.

@@ -15,9 +15,9 @@ argument_specs:
         type: raw
       rocm_exporter_mode:
         description: Write a file for node_exporter at intervals, or serve C(/metrics).
+          Unset, a host keeps the mode that it has, and a new one gets V(textfile).
         type: str
         choices: [textfile, http]
-        default: textfile
       rocm_exporter_outfile:
         description: >-
           The C(.prom) file of textfile mode. Unset, it is C(rocm.prom) in the folder that the
@@ -32,9 +32,9 @@ argument_specs:
       rocm_exporter_listen:
         description: >-
           The IP address and port of http mode, such as V(0.0.0.0:9401) or V([::]:9401).
-          There is no TLS and no authentication.
+          There is no TLS and no authentication. Unset, a host keeps the address that it has, and a
+          new one gets V(127.0.0.1:9401).
         type: str
-        default: 127.0.0.1:9401
       gpu_sysroot:
         description: The folder under which the exporter reads C(sys/). Unset, it is C(/).
         type: str

@@ -40,9 +40,9 @@ argument_specs:
             type: str
       shared_storage_networks:
         description: Networks that may also mount what the role exports, such as that of nodes that start for a job.
+          Unset, those that have access keep it. V([]) takes it from them.
         type: list
         elements: str
-        default: []
     examples: |
       - name: Share /home and /sw
         hosts: hpc_cluster

@@ -8,7 +8,6 @@ import pytest
 from rig import origin
 from rig.playbook import play
 
-pytestmark = pytest.mark.long
 PLAYBOOK = "gpufleet.node.mirror"
 COPY = "/srv/offline"
 
@@ -43,7 +42,7 @@ def test_a_host_installs_from_the_copy_once_the_origin_is_off(bare, stand_in, tm
     assert "rocblas" in bare.packages()
     bare.release("7.2.2", keep_versions=["6.2.4"], mirror=f"file://{COPY}")
     assert {"rocminfo6.2.4", "rocminfo7.2.2"} < set(bare.packages())
-    bare.release("10.0.0", mirror=f"file://{COPY}")
+    bare.release("10.0.0", keep_versions=[], mirror=f"file://{COPY}")
     bare.assert_at("10.0.0")
     assert bare.requests() == []
 

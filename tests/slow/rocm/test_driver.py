@@ -10,7 +10,6 @@ from rig import mirror
 from rig.amd_packages import BLACKLIST
 from rig.other_packages import KERNEL
 
-pytestmark = pytest.mark.long
 DKMS = {"driver": "dkms", "packages": ["rocm-smi-lib"]}
 
 
@@ -89,7 +88,7 @@ def test_side_by_side_the_driver_is_the_newest_releases_and_is_judged(builder):
     findings = builder.info("6.4.3", keep_versions=["6.0.2", "7.2.2"])["findings"]
     [unserved] = (f["message"] for f in findings if f["kind"] == "driver_range")
     assert "driver 6.4 serves ROCm 6.1 to 7.2, not 6.0.2" in unserved
-    builder.release("6.4.3", **DKMS)
+    builder.release("6.4.3", keep_versions=[], **DKMS)
 
 
 def test_a_module_that_is_missing_for_this_kernel_is_built(builder):

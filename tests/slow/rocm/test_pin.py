@@ -206,7 +206,7 @@ def test_the_distributions_own_rocm_can_take_over_and_be_removed(host_with_debia
     assert host.amd_packages() == {}
     assert host.packages()["rocminfo"].startswith(release)
     assert host.sh("find /opt -mindepth 1 || true") == ""
-    assert not host.release(release, source="distro")["changed"]
+    assert not host.release(release)["changed"]  # It keeps its source.
     assert f"have ROCm {release}" in host.release("6.4.3", source="distro", fails=True)["msg"]
 
     if host.manager == "dnf":

@@ -6,7 +6,6 @@ import pytest
 
 from rig.mirror import URL
 
-pytestmark = pytest.mark.long
 PACKAGES = ["rocm-hip-runtime", "rocm-opencl"]
 # The folder of the runtime that the linker gives to a program.
 LINKED = (
@@ -102,6 +101,7 @@ def test_from_plain_packages_to_three_releases_and_back(bare):
         loaded = with_modules(bare, f"rocm/{release}")
         assert loaded == [f"ROCm {release}", f"{prefix}/lib", prefix]
     assert with_modules(bare, "rocm")[0] == "ROCm 6.4.3"
+    assert not bare.release("6.4.3", packages=PACKAGES)["changed"]
 
     packages = bare.packages()
     bare.requests()

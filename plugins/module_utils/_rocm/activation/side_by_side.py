@@ -92,5 +92,5 @@ def refuse_dependants(target: Target, installed: list[Package]) -> None:
     if names := sorted({p.name for p in set(unmet) - set(with_unmet_needs(unmet, installed))}):
         raise GpuError(
             f"ROCm's plain packages are needed by {', '.join(names)}, and AMD rules them out "
-            "beside multi-version ones. Remove what needs them, or empty rocm_keep_versions."
+            "beside multi-version ones. Remove what needs them, or set rocm_keep_versions to []."
         )

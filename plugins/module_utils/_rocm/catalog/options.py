@@ -12,9 +12,9 @@ from ..._hardware.facts import detect
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "version": {"type": "raw"},
-    "keep_versions": {"type": "list", "elements": "raw", "default": []},
+    "keep_versions": {"type": "list", "elements": "raw"},
     "state": {"type": "str", "choices": ["present", "absent", "unmanaged"], "default": "present"},
-    "source": {"type": "str", "choices": ["amd", "distro"], "default": "amd"},
+    "source": {"type": "str", "choices": ["amd", "distro"]},
     "mirror": {"type": "str", "no_log": True},
     "key_fingerprint": {"type": "str", "no_log": False},
     "packages": {"type": "list", "elements": "str", "default": []},

@@ -104,8 +104,8 @@ def parse_settings(raw: Mapping[str, Any], active: str | None = None) -> Setting
         is_asked = value is not None and values.get("state") == "present"
         return release(variable, value) if is_asked else None
 
-    def kept(variable: str, entries: list[object]) -> tuple[Version, ...]:
-        entries = entries if values.get("state") == "present" else []
+    def kept(variable: str, entries: list[object] | None) -> tuple[Version, ...]:
+        entries = entries if entries and values.get("state") == "present" else []
         return tuple(sorted({release(f"An entry of {variable}", entry) for entry in entries}))
 
     last: dict[str, Callable[[str, Any], Any]] = {"version": version, "keep_versions": kept}
@@ -159,7 +159,7 @@ def _cannot_keep(version: Version | None, kept: Sequence[Version], source: objec
     if version is None:
         return ["rocm_keep_versions is set without rocm_version. Name the active release there."]
     if source == "distro":
-        return ["rocm_keep_versions needs AMD's packages. Empty it, or use rocm_source: amd."]
+        return ["rocm_keep_versions needs AMD's packages. Set it to [], or use rocm_source: amd."]
     ordered, faults = sorted({version, *kept}), []
     for older, newer in zip(ordered, ordered[1:]):
         if newer.is_core_sdk and not older.is_core_sdk:
@@ -169,7 +169,8 @@ def _cannot_keep(version: Version | None, kept: Sequence[Version], source: objec
         else:
             continue
         faults.append(
-            f"ROCm {older} and {newer} cannot be side by side: {why}. Change rocm_keep_versions."
+            f"ROCm {older} and {newer} cannot be side by side: {why}. "
+            "Set rocm_keep_versions to the releases that are to stay, or to []."
         )
     return faults
 
@@ -187,7 +188,7 @@ def _gfx_targets(variable: str, targets: list[str]) -> list[str]:
 
 
 def _mirror(variable: str, value: str | None) -> tuple[str | None, tuple[str, str] | None]:
-    if value is None:
+    if value is None or is_off(value):
         return None, None
     url, credentials = split_credentials(value)
     if not _MIRROR.fullmatch(url := url.rstrip("/")):
@@ -215,6 +216,7 @@ def _fingerprint(variable: str, value: str | None) -> str | None:
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "source": lambda _variable, source: source or "amd",
     "mirror": _mirror,
     "key_fingerprint": _fingerprint,
     "packages": _packages,

@@ -16,6 +16,7 @@ _HEADER = "# Managed by Ansible (gpufleet.node.rocm)\n"
 SECRET_MODE = "0600"
 # Matching every package instead would add a second to each apt command on the host.
 _CLASSIC_NAMES = "roc* hip* hsa* amd-smi* rccl* miopen* migraphx* comgr half rpp*"
+DISTRO_NAMES = "rocminfo rocm-smi amd-smi libhsa-runtime64-1"
 
 APT_SOURCES = "/etc/apt/sources.list.d/gpufleet-rocm.sources"
 APT_PIN = "/etc/apt/preferences.d/gpufleet-rocm"
@@ -153,7 +154,7 @@ def _apt_pin(target: Target) -> str:
 def _apt_pins(target: Target, version: Version) -> list[tuple[str, str, int]]:
     release = rf"/^([0-9]+:)?{version.major}\.{version.minor}\.{version.patch}([^0-9.]|$)/"
     if target.settings.distro:
-        return [("rocminfo rocm-smi amd-smi libhsa-runtime64-1", release, 1001)]
+        return [(DISTRO_NAMES, release, 1001)]
     if version.is_core_sdk:
         return [("amdrocm*", release, 1001)]
     # There is one copy of the graphics libraries, and an older release's must not win.

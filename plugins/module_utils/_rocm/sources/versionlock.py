@@ -20,6 +20,10 @@ def is_wanted(target: Target) -> bool:
     return target.platform.manager == "dnf" and settings.distro and settings.version is not None
 
 
+def holds_rocm() -> bool:
+    return _MARK in (read_file(LIST) or "")
+
+
 def changed_list(target: Target) -> ManagedFile | None:
     """The list with our locks and everyone else's, if that is not what is there."""
     text = read_file(LIST) or ""

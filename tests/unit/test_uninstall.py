@@ -1,0 +1,42 @@
+"""The playbook uninstall takes only the hosts that were named. The slow tests let it remove."""
+
+import pytest
+
+from rig.playbook import play
+
+INVENTORY = """
+[retired]
+old[1:2]
+[busy]
+gpu1
+[all:vars]
+ansible_ssh_executable=/bin/false
+"""
+
+
+def uninstall(*arguments):
+    """No host can be reached, so each that the run takes fails."""
+    return play(INVENTORY, *arguments, playbook="gpufleet.node.uninstall", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "refusal"),
+    [
+        ([], "Name the hosts with --limit"),
+        (["--skip-tags=always"], "Name the hosts with --limit"),
+        (["--limit="], "Name the hosts with --limit"),
+        (["-e", "gpu_uninstall_group=all"], "must name a group"),
+        (["-e", "gpu_uninstall_group=retierd", "--limit=old1"], "must name a group"),
+    ],
+)
+def test_without_named_hosts_none_is_contacted(arguments, refusal):
+    run = uninstall(*arguments)
+    assert refusal in run.text.partition("Origin:")[0]
+    assert "TASK" not in run.output
+
+
+@pytest.mark.parametrize("named", ["--limit=retired", "--extra-vars=gpu_uninstall_group=retired"])
+def test_only_the_named_hosts_are_taken(named):
+    run = uninstall(named)
+    assert "Hosts: 2 failed" in run.summary
+    assert "gpu1" not in run.output
