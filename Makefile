@@ -3,14 +3,14 @@ BENCH ?= site exporter health kubernetes
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # ansible-core 2.19 warns about DSA at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated
-PYTEST := .venv/bin/pytest --numprocesses 2 --quiet
+PYTEST := .venv/bin/pytest --quiet
 
-.PHONY: test test-all test-slow test-long test-image lint unit molecule demo demo-roll bench docs setup setup-python
+.PHONY: test test-all test-slow test-image lint unit molecule demo demo-roll bench docs setup setup-python
 .NOTPARALLEL:
 
 test: lint unit molecule
 
-test-all: test test-slow test-long
+test-all: test test-slow
 
 lint: setup-python
 	.venv/bin/ruff check .
@@ -21,18 +21,15 @@ lint: setup-python
 	.venv/bin/ansible-lint
 
 unit: setup-python
-	$(PYTEST) --timeout 180 tests/unit
+	$(PYTEST) --numprocesses 2 --timeout 180 tests/unit
 
 molecule: setup
 	.venv/bin/molecule test
 
-# In the files' order: sorted by their number of tests, the long virtual machines would come last.
-test-slow test-long: setup
+# Three workers keep two cores busy, as a third of the time goes in waiting for daemons.
+test-slow: setup
 	@tools/install-packages tools/packages/*.txt
-	$(PYTEST) --dist loadgroup --no-loadscope-reorder -m '$(MARKS)' tests/slow
-
-test-slow: MARKS = not long
-test-long: MARKS = long
+	$(PYTEST) --numprocesses 3 --dist loadgroup --no-loadscope-reorder --durations 20 tests/slow
 
 # The main job on a public image, in place of the test host LIKE: debian12 or el9.
 test-image: setup

@@ -5,6 +5,9 @@ name: Test
   pull_request:
   push:
     branches: [main]
+  # The newest ansible-core and the distributions' packages change without a commit here.
+  schedule:
+    - cron: "17 4 * * 1"
 
 permissions:
   contents: read
@@ -16,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-slow, test-long]
+        target: [test, test-slow]
     steps:
       - uses: actions/checkout@v4
         with:

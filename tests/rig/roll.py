@@ -19,10 +19,8 @@ OLD, NEW = "6.2.4", "6.4.3"
 WITHOUT_STAR = "sed 's/^drained[*]/drained/'"
 IN_SERVICE = "in service"
 
-_PACKAGES = "gpg libatomic1 libquadmath0 libnuma1 python3-yaml munge slurm-client slurmd slurmctld"
-_IMAGES = {"22.05": "debian12", "24.11": "debian13"}
+_IMAGES = {"22.05": "debian12_slurm", "24.11": "debian13_slurm"}
 _DAEMONS = {"gpu1": "slurmd", "gpu2": "slurmctld slurmd"}
-_HEADERS = {"debian12": "libstdc++-11-dev", "debian13": "libstdc++-14-dev"}
 _DEVICES = """
 mkdir -p /dev/dri; touch /dev/kfd
 for minor in $(seq 128 143); do ln -s /dev/null /dev/dri/renderD$minor; done
@@ -154,13 +152,10 @@ def cued(steps):
     assert cue is None, f"The playbook never said: {cue}"
 
 
-def _prepare(inventory, image, name, stand_in):
+def _prepare(inventory, name, stand_in):
     container = fleet.container(inventory, name)
     run("podman", "cp", stand_in.folder, f"{container.name}:{mirror.MOUNT}")
     host = RocmHost(container, stand_in, "apt")
-    host.refresh()
-    host.manage(f"install --no-install-recommends {_PACKAGES} {_HEADERS[image]}", None)
-    host.sh("systemctl disable --now slurmctld slurmd")
     host.use_debian(False)
     host.sh(_DEVICES)
     host.release(OLD)
@@ -169,12 +164,12 @@ def _prepare(inventory, image, name, stand_in):
 
 
 @contextmanager
-def two_nodes(inventory=INVENTORY, image="debian12"):
+def two_nodes(inventory=INVENTORY):
     stand_in, names = mirror.ensure("apt"), ("gpu1", "gpu2")
     try:
         fleet.up(inventory)
         with ThreadPoolExecutor() as pool:
-            hosts = pool.map(lambda name: _prepare(inventory, image, name, stand_in), names)
+            hosts = pool.map(lambda name: _prepare(inventory, name, stand_in), names)
             yield Nodes(zip(names, hosts), inventory)
     finally:
         fleet.down(inventory)
@@ -185,8 +180,8 @@ def slurm_cluster(version):
     """Hosts of their own, as the containers are named after their inventory's path."""
     inventory = PROJECT / f".cache/slurm-{version}/inventory.yml"
     inventory.parent.mkdir(parents=True, exist_ok=True)
-    inventory.write_text(INVENTORY.read_text().replace("debian12", _IMAGES[version]))
-    with two_nodes(inventory, _IMAGES[version]) as nodes:
+    inventory.write_text(INVENTORY.read_text().replace("debian12_slurm", _IMAGES[version]))
+    with two_nodes(inventory) as nodes:
         nodes.play(playbook="gpufleet.node.hpc_cluster")
         assert nodes["gpu1"].sh("sinfo --version").split()[1].startswith(version)
         for host in nodes.values():

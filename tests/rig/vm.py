@@ -1,6 +1,7 @@
-"""A test host with a real kernel, udev and /dev/kfd: Debian in QEMU, under software emulation."""
+"""A test host with a real kernel, udev and /dev/kfd: Debian in QEMU."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 import tempfile
@@ -84,6 +85,7 @@ def _root(script):
 class SshHost:
     def __init__(self, port):
         self.port = port
+        self._socket = f"{tempfile.gettempdir()}/gpufleet-{os.getpid()}-{port}"
 
     def variables(self):
         return {**ssh_variables(self.port), "ansible_ssh_timeout": 60}
@@ -95,7 +97,9 @@ class SshHost:
         return ("ssh", *options, *key, *more, "-p", str(self.port), "root@127.0.0.1")
 
     def sh(self, script, input=""):
-        return run(*self._ssh(), f"set -e\n{script}", input=input)
+        """Over one connection, as each login costs an emulated machine a second."""
+        shared = ("ControlMaster=auto", "ControlPersist=20", f"ControlPath={self._socket}")
+        return run(*self._ssh(*(f"-o{each}" for each in shared)), f"set -e\n{script}", input=input)
 
     @contextmanager
     def reaching(self, port):
@@ -176,7 +180,7 @@ class VirtualMachine(SshHost):
         earlier, deadline = self.boot_id(), time.monotonic() + 600
         self.sh("systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1s reboot")
         while time.monotonic() < deadline:
-            time.sleep(5)
+            time.sleep(2)
             with suppress(RigError):
                 if self.boot_id() != earlier:
                     return self.wait_for_boot()

@@ -7,7 +7,7 @@ from .vm import WITH_APT, VirtualMachine
 
 # What the roles install is in a repository on the disk, as the machine reaches no network.
 _SCRIPT = rf"""{WITH_APT}
-    apt-get install -y --no-install-recommends python3-apt apt-utils openfoam openfoam-examples
+    apt-get install -y --no-install-recommends python3-apt apt-utils
     apt-get purge -y 'dbus*' dkms 'linux-headers-*' rocminfo
     (cd /tmp; apt-get download systemd-container; dpkg-deb --extract systemd-container*.deb box)
     install /tmp/box/usr/bin/systemd-nspawn /usr/bin  # Its package would bring D-Bus back.
@@ -15,9 +15,9 @@ _SCRIPT = rf"""{WITH_APT}
     wanted='dbus nfs-common nfs-kernel-server munge slurm-client slurmctld slurmd'
     apt-get install -y --no-install-recommends --download-only $wanted
     mkdir /srv/debs; cd /srv/debs; cp /var/cache/apt/archives/*.deb .
-    # Their libraries stay, and dpkg forgets OpenFOAM's files: each saves minutes of emulation.
+    # Their libraries stay, which saves minutes of emulation.
     apt-get install -y --no-install-recommends $wanted; apt-get purge -y $wanted 'dbus*'
-    apt-get clean; truncate --size=0 /var/lib/dpkg/info/*openfoam*.list
+    apt-get clean
     apt-ftparchive packages . > Packages
     echo 'deb [trusted=yes] file:/srv/debs ./' > /etc/apt/sources.list
     rm -rf /usr/sbin/policy-rc.d /etc/apt/sources.list.d/* /var/lib/apt/lists/* /tmp/*

@@ -8,10 +8,14 @@ from .playbook import play
 from .roll import NEW, OLD
 from .vm import WITH_APT, VirtualMachine
 
+REAL_ROCM = "/srv/debian-rocm"  # Its rocminfo, where no package of the stand-in replaces it
 NAME, ADDRESS = "gpu1", "10.0.2.15"
 NEW_DRIVER = ".".join(amd_packages.CLASSIC[NEW].driver.split(".")[:3])
 
 _IMAGE = rf"""{WITH_APT}
+    mkdir {REAL_ROCM}
+    cp /usr/bin/rocminfo $(ldd /usr/bin/rocminfo | grep -oE '/\S*(hsa|drm|elf)\S*') \
+        {REAL_ROCM}
     apt-get purge -y --autoremove rocminfo
     apt-get install -y --no-install-recommends libatomic1 libquadmath0 libnuma1 python3-yaml \
         libstdc++-11-dev munge slurm-client slurmctld slurmd containerd runc
@@ -57,15 +61,22 @@ class Node(VirtualMachine):
         }
         super().__init__(work, folders, _IMAGE, last_script=_ROCM)
 
-    def site(self, watch=None, **variables):
+    def site(self, watch=None, playbook="site.yml", fails=False, **variables):
         usual = {
             **self.variables(),
             **self.stand_in.variables,
             "rocm_mirror": f"file://{mirror.MOUNT}",
             "rocm_firmware": False,
+            "gpu_access_device_plugin_package": "",
             "gpu_maintenance_timeout": 300,
         }
-        return play({NAME: {**usual, **variables}}, "--skip-tags=rocm_exporter", watch=watch)
+        return play(
+            {NAME: {**usual, **variables}},
+            "--skip-tags=rocm_exporter",
+            playbook=playbook,
+            fails=fails,
+            watch=watch,
+        )
 
     def release(self):
         return self.sh("/opt/rocm/bin/rocminfo").split()[1]

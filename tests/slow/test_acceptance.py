@@ -11,7 +11,7 @@ from rig.kubernetes_requests import facts
 from rig.playbook import play, write_play
 from rig.shell import PROJECT
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("acceptance")]
+pytestmark = pytest.mark.xdist_group("acceptance")
 KERNEL = PROJECT / "roles/gpu_acceptance/files/kernel.hip"
 FIRST, SECOND = "0000:23:00.0", "0000:83:00.0"  # renderD129 and renderD128
 

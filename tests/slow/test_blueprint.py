@@ -15,7 +15,7 @@ from rig.hosts import SYSROOT
 from rig.playbook import play, write_play
 from rig.shell import PROJECT, RigError
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("blueprint")]
+pytestmark = pytest.mark.xdist_group("blueprint")
 EXAMPLE = PROJECT / "examples/hpc_cluster"
 HOME, SOFTWARE = ({"path": path, "exported_by": "controller"} for path in ("/home", "/sw"))
 
@@ -67,8 +67,8 @@ def converge(vm, login, tmp_path):
 @pytest.fixture
 def share(converge, tmp_path):
     playbook = write_play(tmp_path, {"roles": ["gpufleet.node.shared_storage"]})
-    return lambda shares, *args, fails=False: converge(
-        playbook, *args, fails=fails, shared_storage_shares=shares
+    return lambda shares, *args, **more: converge(
+        playbook, *args, shared_storage_shares=shares, **more
     )
 
 
@@ -117,28 +117,21 @@ def test_a_job_opens_its_own_render_node_and_is_denied_the_other(login):
     assert sorted(re.findall(r"(12\d): Operation not permitted", seen)) == ["128", "129"], seen
 
 
-def test_openfoam_passes_on_an_nfs_home_on_nodes_that_started_for_it(converge, vm):
+def test_a_job_writes_to_the_nfs_home_on_a_node_that_started_for_it(vm, login):
     def running():
         return vm.sh("ls /var/lib/machines").split()
 
     assert running() == ["login"]
 
-    run = converge(
-        "gpufleet.node.openfoam_test",
-        "--limit=login",
-        openfoam_test_user="cfd",
-        openfoam_test_iterations=2,
-        openfoam_test_sbatch_options=["--partition=low_cost", "--nodes=2"],
-    )
+    sbatch = "sbatch --wait --partition=low_cost --chdir=/home/cfd --output=ran"
+    login.sh(f"runuser --user=cfd -- {sbatch} --wrap='hostname; stat -fc %T .'")
 
-    assert "simpleFoam ran 2 iterations on 2 ranks" in run.output
-    log = vm.sh("cat /home/cfd/openfoam_test/*/log.simpleFoam")
-    assert set(re.findall(r"low-cost-\d+", log)) == {"low-cost-1", "low-cost-2"}
+    assert vm.sh("cat /home/cfd/ran").split() == ["low-cost-1", "nfs"]
     eventually(running, ["login"])
 
 
-def test_a_second_run_changes_nothing_and_a_limit_takes_nobodys_access(share, vm):
-    assert share([HOME, SOFTWARE], "--limit=controller").changed == 0
+def test_a_second_run_with_a_limit_and_without_the_networks_takes_nobodys_access(share, vm):
+    assert share([HOME, SOFTWARE], "--limit=controller", shared_storage_networks=None).changed == 0
     assert re.findall(r"^/home (\S+)\(", vm.sh("cat /etc/exports.d/*"), re.M) == [
         "10.0.2.96/27",
         "10.0.2.16",

@@ -11,7 +11,7 @@ from rig.hosts import SYSROOT, Container
 from rig.playbook import play, write_play
 from rig.shell import run
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("cdi")]
+pytestmark = pytest.mark.xdist_group("cdi")
 FILE = "/etc/cdi/gpufleet-amd.json"
 UNIT = "gpufleet-cdi.service"
 TRACES = "find /etc /usr/local -name '*gpufleet*' -prune"

@@ -15,7 +15,7 @@ from rig import conda, gce_network, machines
 from rig.shell import PROJECT, run
 
 # One worker, so that OpenTofu runs once.
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("cloud_example")]
+pytestmark = pytest.mark.xdist_group("cloud_example")
 
 EXAMPLE = PROJECT / "examples/cloud"
 VERSIONS = {

@@ -11,7 +11,7 @@ from rig.hosts import Container
 from rig.playbook import play
 from rig.shell import PROJECT
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("exporter-rocm-smi")]
+pytestmark = pytest.mark.xdist_group("exporter-rocm-smi")
 
 SMI = "rocm-smi --showuse --showpower --showtemp --showfan --showmeminfo all --json"
 POOLS = {"VRAM": "vram", "VIS_VRAM": "vis", "GTT": "gtt"}

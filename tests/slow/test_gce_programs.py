@@ -8,7 +8,6 @@ import pytest
 from rig import gce
 from rig.shell import PROJECT
 
-pytestmark = pytest.mark.long
 NODE = "amd-compute-1"
 OURS = {"gpufleet-cluster": "amd"}
 BOOT_SCRIPT = "#!/bin/sh\necho 'a,b=c' \"$HOME\"\n"

@@ -15,9 +15,6 @@ pytestmark = pytest.mark.xdist_group("health")
 
 # Outside PATH, with its configuration elsewhere, and a NodeName that is not the hostname.
 SITE_SLURM = """
-printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
-apt-get update -qq
-apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client >/dev/null
 mkdir -p /opt/slurm/bin /opt/slurm/sbin /opt/slurm/state /opt/slurm/spool
 mv /usr/bin/scontrol /opt/slurm/bin; mv $(realpath /usr/sbin/slurmd) /opt/slurm/sbin/slurmd
 cat > /opt/slurm/slurm.conf <<END
@@ -81,7 +78,7 @@ class Host(Container):
 def host():
     container = Host(f"gpufleet-health-{os.getpid()}")
     try:
-        container.start("debian12", "cpu", ("--hostname", "machine7"))
+        container.start("debian12_slurm", "cpu", ("--hostname", "machine7"))
         container.sh(f"rm -r {SYSROOT}")
         container.upload(health.mi300x, SYSROOT)
         container.sh(SITE_SLURM)

@@ -9,7 +9,7 @@ from rig import exporter
 from rig.partition_host import PartitionHost
 from rig.playbook import play, write_play
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("partition")]
+pytestmark = pytest.mark.xdist_group("partition")
 
 UNIT = "gpufleet-partition.service"
 SPLIT = {"compute": "cpx", "memory": "nps4", "reload_driver": True}

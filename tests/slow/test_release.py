@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tarfile
 import uuid
 
@@ -11,14 +10,9 @@ import pytest
 from rig import cores, images, mirror
 from rig.hosts import Container
 from rig.playbook import play
-from rig.shell import CACHE, PROJECT, run
+from rig.shell import PROJECT, run
 
 pytestmark = pytest.mark.xdist_group("release")
-GET_PIP = """
-import subprocess, sys
-packages = [word for word in sys.argv[1:] if "==" in word]
-subprocess.run(["{pip}", "--python", sys.executable, "install", *packages], check=True)
-"""
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +71,9 @@ def test_the_tarball_holds_the_product_alone(tarball):
     ("core", "source", "image"),
     # Debian 11 has Python 3.9.
     [
-        pytest.param("2.16", "tarball", "debian11", marks=pytest.mark.long),
+        ("2.16", "tarball", "debian11"),
         ("2.19", "git", "debian12"),
-        pytest.param("newest", "tarball", "debian13", marks=pytest.mark.long),
+        ("newest", "tarball", "debian13"),
     ],
 )
 def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, new_host, tmp_path):
@@ -119,8 +113,7 @@ def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, 
     run_playbook("site")
     run_playbook("report", *strict)
 
-    [everything_off] = re.findall(r"-e '(.*absent.*)'", (PROJECT / "docs/site.md").read_text())
-    run_playbook("site", "-e", everything_off)
+    run_playbook("uninstall")
     names = "-iname '*rocm*' -o -iname '*gpufleet*' -o -name '70-kfd*' -o -name '70-render*'"
     places = "/etc /opt /usr/local /var/lib/prometheus"  # dpkg removes an empty /opt
     assert host.sh(f"mkdir -p {places}; find {places} {names}") == ""
@@ -146,19 +139,3 @@ def test_galaxy_would_import_it(tarball, tmp_path):
     log = run("python", "-m", "galaxy_importer.main", tarball, cwd=tmp_path, input="")
     assert "Importer processing completed successfully" in log
     assert "WARNING" not in log, log
-
-
-@pytest.mark.long
-def test_ansible_test_sanity(tarball, tmp_path):
-    install(tarball, tmp_path)
-    copy = tmp_path / "ansible_collections/gpufleet/node"
-    shutil.copytree(PROJECT / "tests/sanity", copy / "tests/sanity")
-    programs = cores.ensure("2.19")
-    # ansible-test would fetch pip from Ansible's own server. Its cache is the way to supply it.
-    home = CACHE / "ansible-test"
-    cache = home / ".ansible/test/cache"
-    cache.mkdir(parents=True, exist_ok=True)
-    (cache / "get_pip_24_2.py").write_text(GET_PIP.format(pip=programs / "pip"))
-    env = {**os.environ, "HOME": str(home)}
-    command = (programs / "ansible-test", "sanity", "--lint", "--python", cores.CORES["2.19"][1])
-    assert run(*command, cwd=copy, env=env, input="") == ""

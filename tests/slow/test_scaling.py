@@ -14,7 +14,7 @@ from rig.hosts import Container
 from rig.playbook import play
 from rig.shell import run
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("scaling")]
+pytestmark = pytest.mark.xdist_group("scaling")
 NAME = f"gpufleet-scaling-{os.getpid()}"
 KIT = "/home/.gpufleet-slurm"
 GPUS = ("--device=/dev/null:/dev/dri/renderD128", "--device=/dev/zero:/dev/dri/renderD129")
@@ -46,7 +46,7 @@ def rig(tmp_path_factory):
 
     cloud = Cloud(api, NAME, launch)
     try:
-        head.start("debian13", "cpu", (*shared, "--hostname=head", f"--volume={api}:{MOUNT}"))
+        head.start("debian13_slurm", "cpu", (*shared, "--hostname=head", f"--volume={api}:{MOUNT}"))
         head.sh("useradd --create-home --uid=2000 cfd")
         yield head, cloud
     finally:

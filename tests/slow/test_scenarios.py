@@ -6,7 +6,6 @@ import pytest
 
 from rig.shell import PROJECT
 
-pytestmark = pytest.mark.long
 SCENARIOS = sorted({path.parent.name for path in PROJECT.glob("molecule/*/molecule.yml")})
 
 

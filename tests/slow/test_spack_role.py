@@ -14,7 +14,7 @@ from rig.hosts import Container
 from rig.playbook import play
 from rig.shell import PROJECT, RigError
 
-pytestmark = [pytest.mark.long, pytest.mark.xdist_group("spack")]
+pytestmark = pytest.mark.xdist_group("spack")
 
 SOURCES = r"""
 cd /srv

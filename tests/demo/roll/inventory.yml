@@ -4,7 +4,7 @@ hpc_cluster:
     gpu1:
     gpu2:
   vars:
-    rig_image: debian12
+    rig_image: debian12_slurm
     rig_machine: mi210
     rig_networked: true
     slurm_controller: gpu2

@@ -34,11 +34,8 @@ def new_host(stand_in):
 )
 def shared_host(request, new_host):
     """One for each package manager. Each test sets the pin that it needs."""
-    started = new_host(request.param)
+    started = new_host({"debian12": "debian12_rocm"}.get(request.param, request.param))
     if started.manager == "apt":
-        started.refresh()
-        needs = "gpg libatomic1 libquadmath0 libnuma1 python3-yaml libstdc++-11-dev"
-        started.manage(f"install --no-install-recommends {needs}", None)
         started.use_debian(False)
     return started
 

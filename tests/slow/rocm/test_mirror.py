@@ -4,7 +4,6 @@ import pytest
 
 from rig.mirror import MOUNT, URL
 
-pytestmark = pytest.mark.long
 KEYS = "/etc/apt/keyrings/gpufleet-* /etc/pki/rpm-gpg/gpufleet-*"
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from rig.other_packages import KERNEL
 
-pytestmark = pytest.mark.long
 REPORT = ("-e", "gpu_report_strict=true")
 
 

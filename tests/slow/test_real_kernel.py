@@ -1,6 +1,6 @@
-"""Rolls with a real kubelet, and through real reboots. The tests run in order on one machine.
+"""udev, DKMS, a kubelet and reboots, on a real kernel. The tests run in order on one machine.
 
-The kubelet comes first: the stand-in for AMD's driver makes no /dev/kfd.
+Those that need /dev/kfd come first: the stand-in for AMD's driver makes none.
 """
 
 import pytest
@@ -8,14 +8,17 @@ import pytest
 from rig import vm_kubelet, vm_node
 from rig.hosts import SYSROOT
 from rig.kubernetes import eventually
+from rig.mirror import MOUNT
+from rig.playbook import write_play
 from rig.roll import NEW, OLD
 from rig.shell import PROJECT
 from rig.vm_kubelet import gpu_pod_spec
-from rig.vm_node import NAME, NEW_DRIVER
+from rig.vm_node import NAME, NEW_DRIVER, REAL_ROCM
 from rig.vm_slurm import Slurm
 
-pytestmark = pytest.mark.xdist_group("roll_vm")
+pytestmark = pytest.mark.xdist_group("real_kernel")
 BOOT_ID, DRIVER = "/proc/sys/kernel/random/boot_id", "/sys/module/amdgpu/version"
+NODES = ["/dev/kfd", "/dev/dri/renderD128"]
 RAS = f"{SYSROOT}/sys/bus/pci/devices/0000:83:00.0/ras"
 START_AGENT = r"""
     printf '[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n' \
@@ -59,6 +62,57 @@ def started_at(node, unit):
     return int(node.sh(f"systemctl show --value --property=ActiveEnterTimestampMonotonic {unit}"))
 
 
+@pytest.fixture
+def access(node, tmp_path):
+    playbook = write_play(tmp_path, {"roles": ["gpufleet.node.gpu_access"]})
+    return lambda wish: node.site(playbook=playbook, is_kubernetes_node=wish)
+
+
+@pytest.fixture
+def with_dkms(node, tmp_path):
+    """The module alone, as each further one costs seconds here."""
+
+    def release(version, **options):
+        pin = {
+            "version": version,
+            "driver": "dkms",
+            "sysroot": SYSROOT,
+            "mirror": f"file://{MOUNT}",
+        }
+        task = {"gpufleet.node.rocm_release": {**pin, "key_fingerprint": node.stand_in.fingerprint}}
+        show = {"ansible.builtin.debug": {"var": "result.plan"}}
+        playbook = write_play(tmp_path, {"tasks": [{**task, "register": "result"}, show]})
+        return node.site(playbook=playbook, **options).text
+
+    return release
+
+
+def opened_by_visitor(node):
+    probe = f"for node in {' '.join(NODES)}; do (: <> $node) 2> /dev/null && echo $node; done; true"
+    return node.sh(f"runuser -u visitor -- sh -c '{probe}'").split()
+
+
+def test_the_kubernetes_flag_opens_both_nodes_at_once(node, access):
+    assert opened_by_visitor(node) == []
+    access(True)
+    assert opened_by_visitor(node) == NODES
+    rocminfo = f"env LD_LIBRARY_PATH={REAL_ROCM} {REAL_ROCM}/rocminfo"
+    assert "HSA Agents" in node.sh(f"runuser -u visitor -- {rocminfo}")
+
+
+def test_a_node_that_was_closed_by_hand_is_opened_again(node, access):
+    node.sh("chmod 600 /dev/kfd")
+    assert access(True).changed == 1
+    assert opened_by_visitor(node) == NODES
+
+
+def test_unset_leaves_them_open_and_false_closes_them(node, access):
+    assert access(None).changed == 0
+    assert opened_by_visitor(node) == NODES
+    access(False)
+    assert opened_by_visitor(node) == []
+
+
 def test_a_kubelet_finishes_a_job_and_gets_its_service_back(node, cluster):
     cluster.kubectl("apply", "--filename", PROJECT / "examples/kubernetes/rbac.yml")
     token = cluster.kubectl("create", "token", "gpufleet", "--namespace", "kube-system").strip()
@@ -87,9 +141,17 @@ def test_a_kubelet_finishes_a_job_and_gets_its_service_back(node, cluster):
     assert node.sh("cut -d- -f1 /tmp/train").split() == [OLD]
 
 
+def test_without_leave_a_reboot_is_only_reported(node, with_dkms):
+    said = with_dkms(NEW)
+
+    assert "Reboot to load the new driver" in said
+    assert '"changes": []' in said
+    node.sh(f"test ! -e {DRIVER}")
+
+
 def test_slurm_runs_one_job_before_the_reboot_and_the_next_after_it(node, slurm):
     first_boot = node.boot_id().strip()
-    node.sh(f"test ! -e {DRIVER}; {START_AGENT}")
+    node.sh(START_AGENT)
     running = slurm.submit("solve", f"exec < /dev/kfd; {until_asked('solve')}; cat {BOOT_ID}")
     slurm.wait_until(f"[ -e /var/tmp/job-{running} ]")
     queued = slurm.submit("next", f"systemctl is-active gpuagent; cat {BOOT_ID} {DRIVER}")
@@ -106,6 +168,7 @@ def test_slurm_runs_one_job_before_the_reboot_and_the_next_after_it(node, slurm)
     second_boot = node.boot_id().strip()
     assert second_boot != first_boot
     assert "Hosts: 1 changed" in run.summary
+    assert "Reboot to load" not in run.summary
     assert slurm.outcome(running) == ["COMPLETED", first_boot]
     assert slurm.outcome(queued) == ["COMPLETED", "active", second_boot, NEW_DRIVER]
     assert slurm.node_state() == "idle none"
@@ -123,8 +186,19 @@ def test_slurm_runs_one_job_before_the_reboot_and_the_next_after_it(node, slurm)
     assert started_at(node, "gpuagent") > started_at(node, "multi-user.target")
 
 
+def test_a_failed_upgrade_brings_the_earlier_driver_back(node, with_dkms):
+    """The next test boots into it."""
+    node.sh("systemctl stop gpu-health.timer")
+
+    said = with_dkms("7.2.2", fails=True)
+
+    assert "The earlier driver" in said
+    assert "#error this kernel is too new" in said
+    assert node.sh("dpkg --audit; cat /opt/rocm/.info/version").startswith(NEW)
+
+
 def test_a_host_that_boots_with_a_sick_gpu_starts_no_job(node, slurm):
-    """The test above has installed the health check."""
+    """An earlier test has installed the health check."""
     # The timer and the partition come back with the boot, and Slurm keeps no node out for it.
     node.sh("""
         systemctl stop gpu-health.timer gpu-health.service
@@ -137,6 +211,7 @@ def test_a_host_that_boots_with_a_sick_gpu_starts_no_job(node, slurm):
 
     node.reboot()
 
+    assert node.sh(f"cat {DRIVER}") == f"{NEW_DRIVER}\n"
     # With slurmd registered, the drain is all that holds the job back.
     slurm.wait_until("sinfo --noheader --format=%T | grep -x drained")
     assert slurm.node_state().startswith("drained gpu-health:")
