@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -45,6 +46,12 @@ WITH_APT = r"""
 # Under emulation these more than halve the time of a boot, and of starting a program: with
 # random addresses, QEMU translates each library anew.
 _FAST = "norandmaps mitigations=off init_on_alloc=0 audit=0 preempt=none nowatchdog tsc=reliable"
+
+
+def _accelerator():
+    """A machine that is itself virtual can have a /dev/kvm under which no guest starts."""
+    has_extensions = re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+    return "kvm" if has_extensions and os.access("/dev/kvm", os.W_OK) else "tcg"
 
 
 def _cached(recipe, build):
@@ -151,7 +158,7 @@ class VirtualMachine(SshHost):
         self.process = subprocess.Popen(
             [
                 *DIES_WITH_US,
-                *("qemu-system-x86_64", "-accel", "tcg", "-m", "2G", "-display", "none"),
+                *("qemu-system-x86_64", "-accel", _accelerator(), "-m", "2G", "-display", "none"),
                 *("-kernel", next(base.glob("boot/vmlinuz-*"))),
                 *("-initrd", next(base.glob("boot/initrd.img-*"))),
                 *("-append", f"root=/dev/vda rw console=ttyS0 quiet {_FAST}"),
