@@ -34,30 +34,12 @@
     msg: "{{ __gpu_maintenance_gres['obstacle'] }}"
   when: __gpu_maintenance_gres['obstacle'] | length > 0
 
+# Included, as Ansible resolves a skipped task's delegate too, and slurm_controller may be unset.
 - name: Update the cluster
+  ansible.builtin.include_tasks:
+    file: gres_cluster.yml
+    apply: {throttle: 1, tags: always}
   when: __gpu_maintenance_gres['update'] | length > 0
-  throttle: 1
-  block:
-    - name: Update the node's line in slurm.conf
-      ansible.builtin.replace:
-        path: /etc/slurm/slurm.conf
-        regexp: ^(NodeName={{ __gpu_host['scheduler']['slurm']['name'] | regex_escape }} (?:.* )?Gres=)\S+
-        replace: \g<1>{{ __gpu_maintenance_gres['update'] }}
-      delegate_to: "{{ item }}"
-      loop: "{{ [inventory_hostname, slurm_controller] | unique }}"
-      register: __gpu_gres_line
-
-    - name: Restart slurmctld, which jobs outlive
-      ansible.builtin.systemd_service:
-        name: slurmctld
-        state: restarted
-      delegate_to: "{{ slurm_controller }}"
-      register: __gpu_controller
-
-    - name: Keep the node drained until the controller knows
-      ansible.builtin.fail:
-        msg: "{{ slurm_controller }} or this host did not answer, so slurm.conf may be out of date."
-      when: __gpu_controller is unreachable or __gpu_gres_line is unreachable
 
 - name: Run slurmd
   ansible.builtin.systemd_service:
