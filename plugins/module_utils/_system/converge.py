@@ -44,7 +44,7 @@ def _diff(plan: Plan) -> list[dict[str, str]]:
     """Every change in words, then the text of each file."""
     details = (line for change in plan.changes for line in change.details)
     lines = [*map(str, plan.changes), *details]
-    return [{"prepared": "\n".join(lines)}] * bool(lines) + [
+    return [{"prepared": "\n".join([*lines, ""])}] * bool(lines) + [
         {
             "before_header": change.subject,
             "after_header": change.subject,

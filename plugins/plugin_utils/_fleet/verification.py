@@ -23,7 +23,7 @@ def verify(
         for finding in result.get("plan", {}).get("findings", []):
             if finding["kind"] == "notice":
                 after.notice(finding["message"])
-        if check and result.get("download"):
+        if check and result.get("download_bytes", 0) != 0:  # None, where it is not known
             after.notice(result["download"])
     if after.outcome == "unreachable":
         return

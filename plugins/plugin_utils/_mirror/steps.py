@@ -47,7 +47,7 @@ def copy(task: Task) -> Result:
         work, warnings = survey.work, warnings + survey.warnings
         result = {
             "changed": bool(work.paths),
-            "diff": {"prepared": "\n".join(work.paths)} if task.own.diff else {},
+            "diff": {"prepared": "\n".join([*work.paths, ""])} if task.own.diff else {},
             "download_bytes": work.bytes_to_fetch(),
             "total_bytes": survey.total_bytes,
         }
