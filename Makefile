@@ -18,6 +18,7 @@ lint: setup-python
 	.venv/bin/mypy --package ansible_collections.gpufleet.node.plugins
 	.venv/bin/mypy tools
 	PYTHONPATH=.collections .venv/bin/lint-imports --no-cache
+	.venv/bin/antsibull-changelog lint-changelog-yaml --strict changelogs/changelog.yaml
 	.venv/bin/ansible-lint
 
 unit: setup-python
@@ -50,6 +51,9 @@ bench: setup
 
 docs: setup-python
 	PYTHONPATH=.collections .venv/bin/python tools/role_readme.py
+	.venv/bin/antsibull-changelog generate
+	@# It escapes all punctuation, which makes the file hard to read in a terminal.
+	sed -i -E 's/\\(.)/\1/g; s|</?code>|`|g' CHANGELOG.md
 
 setup: setup-python
 	@tools/install-packages tools/packages/hosts.txt

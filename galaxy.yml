@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: node
-version: 1.0.0
+version: 2.0.0
 readme: README.md
 authors:
   - The gpufleet.node maintainers
@@ -16,6 +16,8 @@ build_ignore:
   - "*.tar.gz"
   - Makefile
   - ansible.cfg
+  - changelogs/.plugin-cache.yaml
+  - changelogs/fragments
   - dist
   - examples/cloud/*.tfstate*
   - examples/cloud/*.tfvars

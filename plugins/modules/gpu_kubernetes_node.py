@@ -50,6 +50,7 @@ options:
   evict_jobs:
     description: Evict the pods that never restart, or restart only on failure, rather than wait
       for them. A Job can fail for good by that.
+    version_added: 2.0.0
     type: bool
     default: false
   force:

@@ -63,7 +63,9 @@ def test_the_tarball_holds_the_product_alone(tarball):
     with tarfile.open(tarball) as archive:
         names = archive.getnames()
     tops = {name.split("/")[0] for name in names if not name.endswith((".md", ".json"))}
-    assert tops == {"LICENSE", "docs", "examples", "meta", "playbooks", "plugins", "roles"}
+    assert tops == {
+        *("LICENSE", "changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles")
+    }
     assert not [name for name in names if "__pycache__" in name]
 
 

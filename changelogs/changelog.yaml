@@ -1,0 +1,78 @@
+---
+ancestor: null
+releases:
+  2.0.0:
+    release_date: "2026-12-30"
+    changes:
+      release_summary: >-
+        Upgrades no longer put jobs at risk, and a forgotten variable no longer removes anything. What
+        release 1.0.0 left on a host or in a cluster needs no migration. The first run rewrites the
+        libraries of our programs on each host, which disturbs no job.
+      major_changes:
+        - >-
+          A roll keeps a record on the host. A node stays out of service until all that it owes has
+          passed, a second run is refused, and a lost GPU is named by its address.
+        - >-
+          Every disruptive step first asks Slurm or Kubernetes for work on the node, also without
+          ``gpu_drain``. Installing a package never lets needrestart restart a service.
+        - The playbook ``gpufleet.node.uninstall`` takes it all off the hosts that you name.
+        - The table and the JSON show who has taken a node out of service, when and why.
+        - With ``gpu_health_enabled``, the GPUs are checked before slurmd first starts after a boot.
+        - The manual has a guide for each everyday job. Its other pages are now in ``docs/reference``.
+      breaking_changes:
+        - >-
+          Apply ``examples/kubernetes/rbac.yml`` again. A disruptive change now lists the Node's pods even
+          without ``gpu_drain``, and AMD's DRA driver needs the right to list ResourceSlices.
+        - >-
+          A disruptive change is refused where Slurm or Kubernetes has work on the GPUs, or does not answer.
+          That includes ``is_kubernetes_node: false``, and roles and modules that you use alone. Set
+          ``gpu_drain``, or for ROCm ``rocm_allow_busy_gpu``.
+        - >-
+          A roll waits for pods that run to completion, and their Node stays cordoned until they end. To evict
+          them as before, set ``gpu_maintenance_evict_jobs``, or ``evict_jobs`` on the module.
+        - >-
+          Privileged pods, pods that mount ``/dev`` and pods that set ``AMD_VISIBLE_DEVICES`` now count as
+          GPU pods. Check with ``--check`` which pods a roll would evict.
+        - >-
+          ``site.yml`` no longer lifts a drain by ``slurm_node`` or ``gpu_kubernetes_node``. End your play
+          with ``state: schedulable``, which now fails on a sick node.
+        - >-
+          ``site.yml`` fails a node that a roll has left out of service, and a strict report fails any node
+          that the collection keeps out. Run with the variables that the message names, or resume the node.
+        - A roll refuses a Slurm node that power saving would turn off. Add it to ``SuspendExcNodes``.
+        - Removing ROCm drains a Slurm node, and leaves it drained. Resume it if it is to work without ROCm.
+        - >-
+          A tag that no task has is refused. ``always`` or ``never`` on your import of ``site.yml`` now holds
+          for its roles, so take ``always`` off unless every run is to apply them.
+        - >-
+          Deleting a variable no longer undoes it. Set ``rocm_keep_versions: []`` to remove kept releases,
+          ``rocm_source: amd`` to leave the distribution's ROCm, ``rocm_mirror: false`` to remove a mirror's
+          login, ``rocm_exporter_mode: textfile`` to stop the HTTP server, ``rocm_exporter_listen`` to move it,
+          ``gpu_partition_devices: all`` to lift a choice of GPUs, a partition mode or
+          ``gpu_partition_reload_driver`` to ``false`` to take it out of the boot unit,
+          ``gpu_expected_gpus: 0`` to clear the health check's count, and ``shared_storage_networks: []`` to
+          take the networks' access away.
+        - >-
+          Quote a Slurm time that stands in a vault file or comes from an expression. It is refused where
+          the role cannot find how you typed it.
+        - >-
+          If you installed 1.0.0 before 2026-12-29, also load ``examples/monitoring/alerts.yml`` again, quote
+          ``rocm_version`` and Slurm's times, and use ``--skip-tags gpu_kubernetes`` for a host that has yet to
+          join its cluster. ``is_kubernetes_node: false`` also removes the device plugin's package and our
+          Node labels, and ``site.yml`` fails a host that has fewer GPUs than ``gpu_expected_gpus``.
+      removed_features:
+        - Rename ``gpu_report_expected_gpus`` to ``gpu_expected_gpus``. The old name only gets a warning.
+      minor_changes:
+        - "``gpu_maintenance_reason`` puts a ticket in the scheduler's reason."
+        - Every timeout and interval takes a time such as ``90s`` or ``30m``.
+        - "``site.yml`` obeys ``gpu_report_json``, and publishes its outcomes as ``gpu_outcomes``."
+      bugfixes:
+        - A roll on a Slurm node no longer fails when ``slurm_controller`` is unset.
+        - An overwritten reason, a reboot by Slurm or a short outage of the scheduler no longer misleads a roll.
+        - A host fails if a change loses a GPU, or if one of ROCm's tools crashes or hangs.
+        - The report checks the roles that ``--tags`` names.
+        - A ``rocm_mirror`` that is refused stays out of the output, and no key is trusted unchecked.
+  1.0.0:
+    release_date: "2026-12-29"
+    changes:
+      release_summary: The first release.
