@@ -16,7 +16,7 @@ description:
   - Before any write it refuses a virtual function, a GPU without partitions, a pair of modes that
     is not offered, and a host on which a process has C(/dev/kfd) open.
   - Without O(compute) and O(memory) it only reads the modes. The collection's
-    C(docs/partitions.md) is the manual.
+    C(docs/reference/partitions.md) is the manual.
 options:
   compute:
     description: V(SPX), V(DPX), V(TPX), V(QPX) or V(CPX), in any letter case. V(false) returns to

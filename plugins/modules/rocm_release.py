@@ -15,7 +15,7 @@ description:
   - It checks the key, reads the repositories, solves and downloads in a scratch folder. Only when
     all of that has worked does it change packages, and after them the host's sources.
   - It sets C(ansible_facts.rocm) with C(version) and C(reboot_required). The collection's
-    C(docs/rocm.md) is the manual.
+    C(docs/reference/rocm.md) is the manual.
 options:
   download_only:
     description: Only check the change and fetch its packages, which is safe on a busy GPU. A later

@@ -25,7 +25,9 @@ ROCM = {"rocm_version": "7.2.3", "rocm_packages": ["rocm-hip-runtime-dev"]}
 
 def documented_specs():
     """Without AOCC's, which Spack solves only once somebody has accepted its licence."""
-    blocks = re.findall(r"```yaml\n(.*?)```", (PROJECT / "docs/spack.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```yaml\n(.*?)```", (PROJECT / "docs/reference/spack.md").read_text(), re.DOTALL
+    )
     return [
         spec
         for block in blocks

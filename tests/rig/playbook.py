@@ -13,7 +13,12 @@ from pathlib import Path
 from .shell import PROJECT
 
 KILL = object()
-_QUICK = {"ANSIBLE_CALLBACK_PLUGINS": str(PROJECT / "tests/rig/callbacks")}
+ENVIRONMENT = {
+    "ANSIBLE_NOCOLOR": "1",
+    "ANSIBLE_FORCE_COLOR": "0",
+    "PYTHONUNBUFFERED": "1",
+    "ANSIBLE_CALLBACK_PLUGINS": str(PROJECT / "tests/rig/callbacks"),
+}
 _BOUNDED = ("timeout", "--foreground", "900")
 
 
@@ -49,11 +54,10 @@ def play(hosts, *args, playbook="site.yml", fails=False, cwd=PROJECT, env=None, 
     with tempfile.NamedTemporaryFile("w", suffix=".ini" if is_ini else ".json") as inventory:
         inventory.write(hosts if is_ini else json.dumps({"all": {"hosts": hosts}}))
         inventory.flush()
-        plain = {"ANSIBLE_NOCOLOR": "1", "ANSIBLE_FORCE_COLOR": "0", "PYTHONUNBUFFERED": "1"}
         with subprocess.Popen(
             [*_BOUNDED, "ansible-playbook", "-i", inventory.name, str(playbook), *args],
             cwd=cwd,
-            env={**os.environ, **plain, **_QUICK, **(env or {})},
+            env={**os.environ, **ENVIRONMENT, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -18,6 +18,12 @@ OLD, NEW = "6.2.4", "6.4.3"
 # After a resume, a node has Slurm's star for "not responding" until the next ping.
 WITHOUT_STAR = "sed 's/^drained[*]/drained/'"
 IN_SERVICE = "in service"
+LOST = "0000:83:00.0"
+LOSE_GPU = f"""
+cd {SYSROOT}/sys
+rm -r class/kfd/kfd/topology/nodes/2 class/drm/card0 class/drm/renderD128
+find . -name {LOST} -prune -exec rm -r {{}} +
+"""
 
 _IMAGES = {"22.05": "debian12_slurm", "24.11": "debian13_slurm"}
 _DAEMONS = {"gpu1": "slurmd", "gpu2": "slurmctld slurmd"}
@@ -29,11 +35,11 @@ printf '[Service]\\nExecStart=sleep infinity\\nStandardInput=file:/dev/kfd\\n' \
 """
 # It ends on request, and says which ROCm it had by then.
 _JOB = "until rm /tmp/finish 2> /dev/null; do sleep 0.2; done; sh -lc rocminfo"
-_RECORD = "/var/lib/gpufleet/maintenance.json"
+RECORD = "/var/lib/gpufleet/maintenance.json"
 _DROP_INS = "/etc/systemd/system/*.d/gpufleet-maintenance.conf"
 _HOOK = "/etc/apt/apt.conf.d/99-hook"
 _RESTORE = f"""
-rm -f {_RECORD} {_DROP_INS} {_HOOK} /tmp/finish
+rm -f {RECORD} {_DROP_INS} {_HOOK} /tmp/finish
 rm -rf {SYSROOT}; cp -a {SYSROOT}.built {SYSROOT}
 systemctl daemon-reload; systemctl reset-failed; systemctl start gpuagent $daemons
 diff -r /etc/slurm /srv/slurm || {{ cp -a /srv/slurm/. /etc/slurm; systemctl restart $daemons; }}
@@ -110,10 +116,10 @@ class Nodes(dict):
         self[name].sh(f"cat > {_HOOK}", input='DPkg::Post-Invoke {"sh -e /srv/hook";};')
 
     def record(self, name):
-        return json.loads(self[name].sh(f"cat {_RECORD} 2> /dev/null || echo null"))
+        return json.loads(self[name].sh(f"cat {RECORD} 2> /dev/null || echo null"))
 
     def leftovers(self, name):
-        return self[name].sh(f"ls {_RECORD} {_DROP_INS} 2> /dev/null || :").split()
+        return self[name].sh(f"ls {RECORD} {_DROP_INS} 2> /dev/null || :").split()
 
     def assert_back(self, name, release):
         agent = self[name].sh("systemctl is-active gpuagent || :").strip()
@@ -152,24 +158,25 @@ def cued(steps):
     assert cue is None, f"The playbook never said: {cue}"
 
 
-def _prepare(inventory, name, stand_in):
+def _prepare(inventory, name, stand_in, release):
     container = fleet.container(inventory, name)
     run("podman", "cp", stand_in.folder, f"{container.name}:{mirror.MOUNT}")
     host = RocmHost(container, stand_in, "apt")
     host.use_debian(False)
     host.sh(_DEVICES)
-    host.release(OLD)
-    host.sh("systemctl start gpuagent")
+    if release:
+        host.release(release)
+        host.sh("systemctl start gpuagent")
     return host
 
 
 @contextmanager
-def two_nodes(inventory=INVENTORY):
+def two_nodes(inventory=INVENTORY, release=OLD):
     stand_in, names = mirror.ensure("apt"), ("gpu1", "gpu2")
     try:
         fleet.up(inventory)
         with ThreadPoolExecutor() as pool:
-            hosts = pool.map(lambda name: _prepare(inventory, name, stand_in), names)
+            hosts = pool.map(lambda name: _prepare(inventory, name, stand_in, release), names)
             yield Nodes(zip(names, hosts), inventory)
     finally:
         fleet.down(inventory)

@@ -1,5 +1,5 @@
 # These take longest. Begun last, one of them would run on alone.
-FIRST = ("test_real_kernel.py", "test_blueprint.py", "test_scenarios.py", "test_sanity.py")
+FIRST = ("test_real_kernel.py", "test_blueprint.py", "test_scenarios.py", "test_guides.py")
 
 
 def pytest_collection_modifyitems(items):

@@ -123,7 +123,7 @@ def test_a_job_writes_to_the_nfs_home_on_a_node_that_started_for_it(vm, login):
 
     assert running() == ["login"]
 
-    sbatch = "sbatch --wait --partition=low_cost --chdir=/home/cfd --output=ran"
+    sbatch = "sbatch --wait --partition=low_cost --chdir=/home/cfd --output=ran --error=errors"
     login.sh(f"runuser --user=cfd -- {sbatch} --wrap='hostname; stat -fc %T .'")
 
     assert vm.sh("cat /home/cfd/ran").split() == ["low-cost-1", "nfs"]

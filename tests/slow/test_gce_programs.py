@@ -141,7 +141,7 @@ def test_stop_takes_a_name_that_no_instance_can_have_for_gone(cloud, call):
 
 
 def test_the_manuals_command_deletes_this_clusters_nodes_and_no_other_instance(cloud, tmp_path):
-    page = (PROJECT / "docs/cloud.md").read_text()
+    page = (PROJECT / "docs/reference/cloud.md").read_text()
     [command] = re.findall(r"^gcloud compute instances list .*\n.*", page, re.M)
     cloud.add(NODE, OURS)
     cloud.add("amd-login", {})

@@ -19,7 +19,7 @@ subprocess.run(["{pip}", "--python", sys.executable, "install", *packages], chec
 @pytest.mark.parametrize("core", ["2.16", "newest"])
 def test_ansible_test_sanity(core, tmp_path):
     programs, copy = cores.ensure(core), tmp_path / "ansible_collections/gpufleet/node"
-    run("ansible-galaxy", "collection", "install", "--offline", "-p", tmp_path, PROJECT, input="")
+    run("ansible-galaxy", "collection", "install", "--force", "-p", tmp_path, PROJECT, input="")
     series = re.search(r"\d+\.\d+", run(programs / "ansible-test", "--version"))[0]
     (copy / "tests/sanity").mkdir(parents=True)
     shutil.copy(

@@ -13,7 +13,8 @@ from rig.shell import PROJECT
 
 README_TOOL = runpy.run_path(str(PROJECT / "tools/role_readme.py"))
 ROLES = README_TOOL["public_roles"]()
-PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md"), *PROJECT.glob("roles/*/*.md")])
+PATTERNS = ("README.md", "CONTRIBUTING.md", "docs/*/*.md", "roles/*/*.md")
+PAGES = sorted(page for pattern in PATTERNS for page in PROJECT.glob(pattern))
 EXAMPLES = sorted(PROJECT.glob("examples/**/inventory.yml"))
 MODULES = {path.stem for path in PROJECT.glob("plugins/modules/*.py")}
 PREFIXES = "|".join(role.name for role in ROLES)
@@ -74,5 +75,38 @@ def test_every_variable_that_is_named_exists(path):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(PROJECT)))
 def test_every_relative_link_leads_somewhere(path):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / name if name else path
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [*PROJECT.glob("plugins/**/*.py"), *PROJECT.glob("roles/**/*.yml")]
+    named = {page for file in files for page in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert [page for page in named if not (PROJECT / page).exists()] == []
+
+
+def test_every_page_is_listed():
+    lists = {"guides": PROJECT / "README.md", "reference": PROJECT / "docs/reference/README.md"}
+    pages = [page for page in PROJECT.glob("docs/*/*.md") if page.name != "README.md"]
+    assert [p for p in pages if f"{p.name})" not in lists[p.parent.name].read_text()] == []
+
+
+def test_the_changelog_has_this_release():
+    version = yaml.safe_load((PROJECT / "galaxy.yml").read_text())["version"]
+    release = yaml.safe_load((PROJECT / "changelogs/changelog.yaml").read_text())["releases"][
+        version
+    ]
+    summary = release["changes"].pop("release_summary")
+    entries = [summary, *(entry for section in release["changes"].values() for entry in section)]
+    written = (PROJECT / "CHANGELOG.md").read_text()
+    assert [each for each in entries if each.replace("``", "`") not in written] == [], (
+        "run make docs"
+    )

@@ -121,7 +121,7 @@ def test_text_from_a_host_stays_text(reported):
 def test_the_json_keeps_the_form_of_version_1(reported):
     _run, report = reported
     documented = re.findall(
-        r"^\| `hosts\[\]\.(\w+)`", (PROJECT / "docs/report.md").read_text(), re.M
+        r"^\| `hosts\[\]\.(\w+)`", (PROJECT / "docs/reference/report.md").read_text(), re.M
     )
     assert (report["format_version"], report["drift"]) == (1, True)
     assert all(list(host) == documented for host in report["hosts"])
@@ -136,7 +136,7 @@ def test_the_table_and_the_json_give_the_same_time(reported):
 
 def test_the_documented_queries_find_something(reported):
     queries = re.findall(
-        r"^\| .* \| `(hosts.*)` \|$", (PROJECT / "docs/report.md").read_text(), re.M
+        r"^\| .* \| `(hosts.*)` \|$", (PROJECT / "docs/reference/report.md").read_text(), re.M
     )
     assert len(queries) >= 3
     for query in queries:
@@ -238,7 +238,12 @@ def test_site_fails_but_publishes_the_outcomes_when_the_json_cannot_be_written(f
 
 def test_the_documented_tags_are_listed():
     listed = re.findall(r"TASK TAGS: \[(.*)\]", play({"down": DOWN}, "--list-tags").output)
-    section = (PROJECT / "docs/site.md").read_text().partition("## Tags")[2].partition(" select")[0]
+    section = (
+        (PROJECT / "docs/reference/site.md")
+        .read_text()
+        .partition("## Tags")[2]
+        .partition(" select")[0]
+    )
     tags = {"always", *re.findall(r"`(\w+)`", section)}
     assert set(", ".join(listed).split(", ")) == tags
 

@@ -35,7 +35,7 @@ class Host:
     name: str
     scope: str = ""  # the role or playbook that planned it
     play: str = ""
-    outcome: str = "ok"  # docs/site.md has the others
+    outcome: str = "ok"  # docs/reference/site.md has the others
     vendor: str | None = None
     models: dict[str, int] = field(default_factory=dict)
     drivers: list[str] = field(default_factory=list)

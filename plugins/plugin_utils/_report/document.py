@@ -1,4 +1,4 @@
-"""The report as data: the JSON that docs/report.md promises."""
+"""The report as data: the JSON that docs/reference/report.md promises."""
 
 from __future__ import annotations
 

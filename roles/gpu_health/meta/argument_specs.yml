@@ -8,7 +8,7 @@ argument_specs:
         runs it. Under Slurm, that drains a sick node and resumes it when it is well.
       - >-
         The checks, the metric and the use with Kubernetes are described in the collection's
-        C(docs/health.md).
+        C(docs/reference/health.md).
     options:
       gpu_health_enabled:
         description: >-

@@ -6,7 +6,7 @@ argument_specs:
       - Labels the Node of each host that has O(is_kubernetes_node), and runs AMD's and NVIDIA's
         device plugins on the Nodes that have their GPUs. It changes nothing on the hosts.
       - The cluster is reached from the controller, which needs the Python library C(kubernetes).
-        The labels, the rules and the rights that it needs are in C(docs/kubernetes.md).
+        The labels, the rules and the rights that it needs are in C(docs/reference/kubernetes.md).
       - The variables from O(gpu_kubernetes_vendor_label) on hold for a whole cluster, and its nodes
         must agree on them.
     options:

@@ -4,7 +4,7 @@ argument_specs:
     short_description: Drain a node for a disruptive change, and give it back
     description:
       - The steps with which the playbook C(gpufleet.node.site) takes each batch out of Kubernetes
-        or Slurm and gives it back. The manual is docs/upgrade.md.
+        or Slurm and gives it back. The manual is docs/reference/roll.md.
       - The role is not for a play of your own. There, use the modules C(gpu_kubernetes_node) and
         C(slurm_node).
     examples: |

@@ -8,7 +8,7 @@ argument_specs:
         C(gpufleet-partition.service), which restores them at boot. It needs no ROCm.
       - >-
         Alone, the role refuses a busy GPU and tells no scheduler. C(site.yml) can drain the host,
-        and brings labels and device lists up to date. See the collection's C(docs/partitions.md).
+        and brings labels and device lists up to date. See the collection's C(docs/reference/partitions.md).
     options:
       gpu_partition_compute:
         description: >-

@@ -5,7 +5,7 @@ argument_specs:
     description:
       - Changes nothing on the hosts. It compares them with the variables of the role
         C(amd_gpu), and prints one table for the play. The playbook C(gpufleet.node.report) runs it.
-      - The collection's C(docs/report.md) describes the tags, the findings and the JSON.
+      - The collection's C(docs/reference/report.md) describes the tags, the findings and the JSON.
     examples: |
       - name: Report on the fleet
         hosts: all

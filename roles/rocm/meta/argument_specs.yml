@@ -8,7 +8,7 @@ argument_specs:
         anything is removed. Packages of any other ROCm release go, unless it is in
         O(rocm_keep_versions).
       - Sets C(ansible_facts.rocm) with the installed C(version) and C(reboot_required).
-        The collection's C(docs/rocm.md) is the manual.
+        The collection's C(docs/reference/rocm.md) is the manual.
     examples: |
       - name: Pin ROCm
         hosts: gpu

@@ -6,7 +6,7 @@ argument_specs:
       - >-
         Installs C(prometheus-amd-rocm-stats) and runs it under systemd. It reads the kernel's
         files, so it needs no ROCm. It takes over from Wikimedia's exporter of the same name.
-      - The metrics, alerts and dashboard are described in the collection's C(docs/exporter.md).
+      - The metrics, alerts and dashboard are described in the collection's C(docs/reference/exporter.md).
     options:
       rocm_exporter_enabled:
         description: >-

@@ -6,7 +6,7 @@ argument_specs:
       - >-
         Fills a folder on the controller with the keys, indexes and packages that the play's hosts
         need from C(rocm_mirror). It keeps AMD's layout and signatures, and changes no host.
-      - The playbook C(gpufleet.node.mirror) runs it. The collection's C(docs/mirror.md) is the manual.
+      - The playbook C(gpufleet.node.mirror) runs it. The collection's C(docs/reference/mirror.md) is the manual.
     options:
       rocm_mirror_copy_folder:
         description: The folder on the controller that is to hold the copy. It must be set.

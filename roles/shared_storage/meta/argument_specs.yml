@@ -6,7 +6,7 @@ argument_specs:
       - Exports folders from a host of the cluster, or takes them from an existing NFS server, and
         mounts them on the other hosts with systemd mount units.
       - Run it on the whole cluster in one play, without C(serial).
-      - The manual is docs/storage.md.
+      - The manual is docs/reference/storage.md.
     options:
       shared_storage_shares:
         description: The folders, each with a C(path), and with C(exported_by) or C(server). Optionally

@@ -8,7 +8,7 @@ argument_specs:
         controller nor in a partition becomes a login host.
       - Run it on the whole cluster in one play, without C(serial). With C(tasks_from=gres) it
         writes only gres.conf, at C(slurm_gres_file), for a Slurm of your own.
-      - The manual is docs/slurm.md.
+      - The manual is docs/reference/slurm.md.
     options:
       slurm_controller:
         description: The inventory host that runs slurmctld. It can be a compute node too.
@@ -30,7 +30,7 @@ argument_specs:
             type: list
             elements: str
           cloud:
-            description: Nodes that exist only while jobs need them. See docs/scaling.md.
+            description: Nodes that exist only while jobs need them. See docs/reference/scaling.md.
             type: dict
             options:
               max_nodes:

@@ -7,7 +7,7 @@ argument_specs:
         The builder's Slurm and ROCm, if it has them, become external packages.
       - This role has not been run against a real Spack. Its commands and configuration were checked
         against Spack's documentation and source, and its tests use a stand-in. The manual,
-        docs/spack.md, says how to point the tests at a real one.
+        docs/reference/spack.md, says how to point the tests at a real one.
     options:
       spack_builder:
         description: The inventory host that fetches and builds.

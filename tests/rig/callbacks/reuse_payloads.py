@@ -25,6 +25,7 @@ class CallbackModule(CallbackBase):
     def __init__(self):
         super().__init__()
         gc.disable()  # In each forked worker, it would copy the whole heap.
+        constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.005  # Waiting would cost 3% of a core.
         digest = hashlib.sha256(f"{sys.version}{release.__version__}".encode())
         for source in sorted(Path(plugins.__path__[0]).glob("module*/**/*.py")):
             digest.update(str(source).encode() + source.read_bytes())

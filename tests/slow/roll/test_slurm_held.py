@@ -2,17 +2,10 @@
 
 from datetime import datetime, timezone
 
-from rig.hosts import SYSROOT
-from rig.roll import IN_SERVICE
+from rig.roll import IN_SERVICE, LOSE_GPU, LOST
 from rig.slurm_versions import on_slurm
 
 REPORT = {"playbook": "gpufleet.node.report", "gpu_report_strict": True}
-LOST = "0000:83:00.0"
-LOSE_GPU = f"""
-cd {SYSROOT}/sys
-rm -r class/kfd/kfd/topology/nodes/2 class/drm/card0 class/drm/renderD128
-find . -name {LOST} -prune -exec rm -r {{}} +
-"""
 
 
 def kinds(host):

@@ -238,7 +238,7 @@ def test_installed_rocm(tmp_path, files, version):
 def test_the_manual_lists_exactly_the_metrics_and_their_labels(tmp_path, scrape):
     exporter.every_sensor(tmp_path)
     defined = [value for value in vars(metrics).values() if isinstance(value, metrics.Metric)]
-    manual = (PROJECT / "docs/exporter.md").read_text()
+    manual = (PROJECT / "docs/reference/exporter.md").read_text()
     rows = dict(re.findall(r"^\| `(amd_rocm_\w+)` \|([^|]*)\|", manual, re.M))
 
     collected = {series.partition("{")[0] for series in scrape(tmp_path)}

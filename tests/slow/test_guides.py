@@ -1,0 +1,87 @@
+"""The guides, in the order of a fleet's life, on two Slurm nodes. Each builds on the one before."""
+
+import json
+
+import pytest
+
+from rig import existing
+from rig.guides import Reader
+from rig.hosts import SYSROOT
+from rig.roll import INVENTORY, LOSE_GPU, OLD, RECORD, two_nodes
+from rig.shell import PROJECT
+
+pytestmark = pytest.mark.xdist_group("guides")
+RAS = f"{SYSROOT}/sys/bus/pci/devices/0000:83:00.0/ras"
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    """Hosts of their own, as the containers are named after their inventory's path."""
+    inventory = PROJECT / ".cache/guides/inventory.yml"
+    inventory.parent.mkdir(parents=True, exist_ok=True)
+    inventory.write_text(INVENTORY.read_text())
+    with two_nodes(inventory, release=None) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def reader(nodes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reader")
+    for name, host in nodes.items():
+        (folder / "host_vars" / name).mkdir(parents=True)
+        (folder / "host_vars" / name / "rig.json").write_text(json.dumps(host.variables))
+        host.sh("useradd alice")
+    return Reader(nodes, folder)
+
+
+def test_the_first_host(reader):
+    reader.follow("first-host")
+
+
+def test_taking_over_a_fleet(reader, nodes):
+    existing.by_amds_steps(nodes["gpu2"], OLD, "rocm-hip-runtime rocblas")
+    reader.follow("take-over")
+
+
+def test_upgrading_a_busy_cluster(reader, nodes):
+    nodes.play(playbook="gpufleet.node.hpc_cluster")
+    job = nodes.start_job("gpu1")
+    end_job = f"until test -e {RECORD}; do sleep 0.2; done; sleep 10; touch /tmp/finish"
+
+    reader.follow("upgrade", {"Run it": lambda: nodes["gpu1"].sh(f"systemd-run sh -c '{end_job}'")})
+
+    assert nodes["gpu1"].sh(f"squeue -hj {job} -t all -o %T; cat /tmp/job.out").split() == [
+        *("COMPLETED", "ROCm", OLD)
+    ]
+
+
+def test_a_node_that_did_not_come_back(reader, nodes):
+    nodes.after_dpkg("gpu1", LOSE_GPU)
+    reader.follow(
+        "held-node", {"Mend it and run again": lambda: nodes["gpu1"].host.replay("mi210")}
+    )
+
+
+def test_a_sick_gpu(reader, nodes):
+    def check_after(script):
+        return lambda: nodes["gpu2"].sh(f"{script}; systemctl start gpu-health")
+
+    reader.follow(
+        "sick-gpu",
+        {
+            "Find out what is wrong": check_after(
+                f"mkdir {RAS}; printf 'ue: 1\\nce: 0\\n' > {RAS}/umc_err_count"
+            ),
+            "Bring it back": check_after(f"rm -r {RAS}"),
+        },
+    )
+
+
+def test_drift_in_ci_or_cron(reader, nodes):
+    nodes["gpu1"].sh("rm /etc/profile.d/gpufleet-rocm.sh")
+    reader.follow("drift")
+
+
+def test_retiring_a_node(reader, nodes):
+    reader.follow("retire")
+    assert nodes["gpu1"].amd_packages() == {}
