@@ -1,19 +1,32 @@
 ---
-# In the hosts' pattern, where no tag can skip the refusal.
 - name: Refuse to run unless the hosts are named
-  hosts: >-
-    {{ (gpu_uninstall_group if gpu_uninstall_group in groups and gpu_uninstall_group != 'all'
-        else undef(hint='gpu_uninstall_group must name a group of the inventory other than all.'))
-       if gpu_uninstall_group is defined
-       else 'all' if ansible_limit | default('', true) | trim | length > 0
-       else undef(hint='This would take ROCm off every host. Name the hosts with --limit, '
-                       ~ 'or a group with -e gpu_uninstall_group=NAME.') }}
+  hosts: all
   gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - &refuse
+      name: Check that the hosts are named  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: >-
+          Name the hosts with --limit, or with -e gpu_uninstall_group=NAME a group of the inventory
+          other than all. Nothing was changed.
+      when: __gpu_site_hosts == '!all'
+      run_once: true
+      vars:
+        __gpu_site_hosts: &named >-
+          {{ (gpu_uninstall_group if gpu_uninstall_group in groups and gpu_uninstall_group != 'all' else '!all')
+             if gpu_uninstall_group is defined
+             else 'all' if ansible_limit | default('', true) | trim | length > 0 else '!all' }}
 
+    - <<: *refuse
+      name: Check that under --tags too
+      tags: always
+
+# Should the tags skip both checks, the pattern still takes no host.
 - name: Take it all off them
   ansible.builtin.import_playbook: site.yml
   vars:
-    __gpu_site_hosts: "{{ gpu_uninstall_group | default('all') }}"
+    __gpu_site_hosts: *named
     rocm_state: absent
     rocm_exporter_enabled: false
     is_kubernetes_node: false

@@ -20,18 +20,24 @@ def uninstall(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "refusal"),
+    "arguments",
     [
-        ([], "Name the hosts with --limit"),
-        (["--skip-tags=always"], "Name the hosts with --limit"),
-        (["--limit="], "Name the hosts with --limit"),
-        (["-e", "gpu_uninstall_group=all"], "must name a group"),
-        (["-e", "gpu_uninstall_group=retierd", "--limit=old1"], "must name a group"),
+        [],
+        ["--skip-tags=always"],
+        ["--tags=rocm"],
+        ["--limit="],
+        ["-e", "gpu_uninstall_group=all"],
+        ["-e", "gpu_uninstall_group=retierd", "--limit=old1"],
     ],
 )
-def test_without_named_hosts_none_is_contacted(arguments, refusal):
+def test_without_named_hosts_none_is_contacted(arguments):
     run = uninstall(*arguments)
-    assert refusal in run.text.partition("Origin:")[0]
+    assert '"msg": "Name the hosts with --limit' in run.text
+    assert "Detect GPUs" not in run.output
+
+
+def test_tags_that_skip_the_refusal_take_no_host():
+    run = play(INVENTORY, "--tags=rocm", "--skip-tags=always", playbook="gpufleet.node.uninstall")
     assert "TASK" not in run.output
 
 
