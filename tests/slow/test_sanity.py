@@ -22,9 +22,11 @@ def test_ansible_test_sanity(core, tmp_path):
     run("ansible-galaxy", "collection", "install", "--force", "-p", tmp_path, PROJECT, input="")
     series = re.search(r"\d+\.\d+", run(programs / "ansible-test", "--version"))[0]
     (copy / "tests/sanity").mkdir(parents=True)
-    shutil.copy(
-        PROJECT / "tests/sanity/ignore-2.16.txt", copy / f"tests/sanity/ignore-{series}.txt"
-    )
+    shutil.copy(PROJECT / "tests/config.yml", copy / "tests")
+    # A release that has no list yet takes the last.
+    lists = sorted(PROJECT.glob("tests/sanity/ignore-*.txt"))
+    own = next((each for each in lists if series in each.name), lists[-1])
+    shutil.copy(own, copy / f"tests/sanity/ignore-{series}.txt")
     # ansible-test would fetch pip from Ansible's own server. Its cache is the way to supply it.
     home = CACHE / f"ansible-test-{series}"
     cache = home / ".ansible/test/cache"

@@ -16,12 +16,14 @@ class Scheduler(Protocol):
     # Whether a node whose drain has failed goes back to work, unless it waits for jobs.
     returns_untouched: bool
 
-    def observe(self) -> Standing: ...
+    def observe(self) -> Standing:
+        """Whether the node is out of service, and on whose account."""
 
     def drain(self, kind: Kind, text: str, impact: Impact) -> None:
         """Let no more work start, and add this mark to those of others."""
 
-    def check_rights(self, impact: Impact) -> None: ...
+    def check_rights(self, impact: Impact) -> None:
+        """Raise an error if the scheduler would not let us drain the node."""
 
     def work_on(self, impact: Impact) -> list[Change]:
         """What must be gone, and how it will go."""

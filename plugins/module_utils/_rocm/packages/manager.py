@@ -24,7 +24,8 @@ class Changes(NamedTuple):
 class Manager(Protocol):
     """Works on a rehearsal copy of the package sources. From `remove` on, it touches the host."""
 
-    def wait_for_lock(self) -> None: ...
+    def wait_for_lock(self) -> None:
+        """Raise an error if another program holds it for too long."""
 
     def fetch(self, url: str) -> bytes:
         """Through the package manager, so that its proxy, certificates and credentials apply."""
@@ -38,28 +39,35 @@ class Manager(Protocol):
     def versions(self, name: str) -> list[str]:
         """In any repository, the newest first."""
 
-    def chosen_by_hand(self) -> set[str]: ...
+    def chosen_by_hand(self) -> set[str]:
+        """The packages that were not installed as a dependency."""
 
     def resolve(self, request: Request, without: Sequence[Package]) -> Changes:
         """Solve as though `without` were not installed."""
 
-    def download(self, changes: Changes) -> None: ...
+    def download(self, changes: Changes) -> None:
+        """Into the folder that outlasts a failed run."""
 
     def remove(self, packages: Sequence[Package]) -> None:
         """Whatever depends on them: the install that follows restores that."""
 
-    def install(self, packages: Sequence[Package], by_hand: set[str]) -> None: ...
+    def install(self, packages: Sequence[Package], by_hand: set[str]) -> None:
+        """Those that are not `by_hand` count as dependencies."""
 
     def try_driver(self, new: Sequence[Package], working: Sequence[Package]) -> None:
         """Install a driver in such a way that the `working` one can come back, offline."""
 
-    def keep_driver(self, new: Sequence[Package]) -> None: ...
+    def keep_driver(self, new: Sequence[Package]) -> None:
+        """After `try_driver`, once the module has built."""
 
-    def revert_driver(self, new: Sequence[Package]) -> None: ...
+    def revert_driver(self, new: Sequence[Package]) -> None:
+        """After `try_driver`, if it has not."""
 
-    def key_changed(self, key_file: str, old: str | None) -> None: ...
+    def key_changed(self, key_file: str, old: str | None) -> None:
+        """Tell the package manager, if it keeps keys of its own."""
 
-    def sources_changed(self) -> None: ...
+    def sources_changed(self) -> None:
+        """Let the system's own index follow."""
 
 
 def held(path: str, seconds: int) -> AbstractContextManager[None]:
