@@ -72,7 +72,7 @@ def measure_fleet(folder, host, size, playbook="site.yml"):
 
 def main(folder, container):
     stand_in = mirror.ensure("apt")
-    container.start("debian13", "mi300x", stand_in.podman_args).sh(images.NO_PAYLOAD_CACHE)
+    container.start("debian13", "mi300x", stand_in.podman_args).sh(images.COLD_PYTHON)
     mirror.add_site_repository(container)
     large = machines.mi300x(Path(folder, "large"), partitions=8)
     for number in range(290):

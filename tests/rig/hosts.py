@@ -14,10 +14,10 @@ from pathlib import Path
 import ansible
 
 from . import images, machines
+from .images import CODE
 from .shell import PROJECT, RigError, run
 
 SYSROOT = "/srv/machine"
-CODE = "/media/code"  # Ansible, the collection and the rig, for a module that runs without a play
 
 _VOLUMES = {
     "ansible": ansible.__path__[0],
@@ -107,6 +107,7 @@ class Container:
         except RigError as error:
             raise RigError(f"{error}{_CANNOT_START}") from None
         self.replay(machine)
+        self.sh(images.SHORTCUTS)
         self.sh("mkdir -p -m 700 /root/.ssh; cat > /root/.ssh/authorized_keys", input=public_key())
         self._wait_for_sshd()
         return self

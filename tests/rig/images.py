@@ -31,8 +31,20 @@ PODMAN_RUN = (
     "--ulimit=nofile=4096:4096",
     "--ulimit=nproc=4096:4096",
 )
+CODE = "/media/code"  # Ansible, the collection and the rig, on a host
+# For speed alone, as a host starts. systemd runs each generator at every reload.
+SHORTCUTS = f"""
+rm -f /etc/apt/apt.conf.d/70debconf
+mkdir -p /etc/systemd/system-generators
+for generator in $(ls /lib/systemd/system-generators | grep -v -e rc-local -e fstab); do
+    ln -sf /dev/null /etc/systemd/system-generators/$generator
+done
+mkdir -p {_SITE}; ln -sf {CODE}/rig/warm_python.py {_SITE}
+echo 'import os, sys; sys.argv != [""] or os.getuid() or __import__("warm_python").hand_over()' \\
+    > {_SITE}/warm_python.pth
+"""
 # For a host on which Ansible must run as it does for users.
-NO_PAYLOAD_CACHE = f"rm -f {_SITE}/payload_cache.pth"
+COLD_PYTHON = f"rm -f {_SITE}/payload_cache.pth {_SITE}/warm_python.pth"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """A test host with eight MI300X whose partition modes can be changed: see amdgpu.py."""
 
 from .amdgpu import MOUNT
-from .hosts import CODE, SYSROOT, Container
+from .hosts import SYSROOT, Container
+from .images import CODE
 
 _SETUP = f"""
 cat > /etc/systemd/system/amdgpu-stand-in.service <<END

@@ -10,6 +10,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import ansible
+
 from . import images
 from .hosts import public_key, ssh_variables
 from .kubernetes import free_ports
@@ -89,6 +91,14 @@ def _root(script):
     return _cached((RECIPE, script), add_script) if script else base
 
 
+def _add_warm_python(root):
+    """Containers get these as volumes."""
+    code = root / images.CODE.lstrip("/")
+    shutil.copytree(ansible.__path__[0], code / "ansible")
+    (code / "rig").mkdir()
+    shutil.copy(Path(__file__).with_name("warm_python.py"), code / "rig")
+
+
 class SshHost:
     def __init__(self, port):
         self.port = port
@@ -138,8 +148,8 @@ class VirtualMachine(SshHost):
         run("cp", "--archive", base, root)
         for place, folder in folders.items():
             shutil.copytree(folder, root / place.lstrip("/"), symlinks=True)
-        if last_script:
-            _run_inside(root, last_script)
+        _add_warm_python(root)
+        _run_inside(root, images.SHORTCUTS + last_script)
         (root / "root/.ssh").mkdir(mode=0o700, exist_ok=True)
         (root / "root/.ssh/authorized_keys").write_text(public_key())
         run("mkfs.ext4", "-q", "-d", root, disk, "4G")

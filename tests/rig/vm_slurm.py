@@ -14,6 +14,8 @@ SlurmctldPidFile=/run/slurmctld.pid
 SlurmdPidFile=/run/slurmd.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+# Backfill logs the start of a job in other words.
+SchedulerType=sched/builtin
 SelectType=select/cons_tres
 ReturnToService=1
 GresTypes=gpu

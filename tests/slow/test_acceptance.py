@@ -6,7 +6,8 @@ import os
 import pytest
 
 from rig import machines
-from rig.hosts import CODE, SYSROOT, Container
+from rig.hosts import SYSROOT, Container
+from rig.images import CODE
 from rig.kubernetes_requests import facts
 from rig.playbook import play, write_play
 from rig.shell import PROJECT

@@ -154,7 +154,7 @@ class TestUnderPuppetsLayout:
     def test_the_timer_keeps_an_interval_and_a_disabled_reader_is_named(self, puppet_host):
         puppet_host.sh("systemctl disable --now prometheus-node-exporter")
         try:
-            run = puppet_host.apply(rocm_exporter_interval="7s")
+            run = puppet_host.apply(rocm_exporter_mode="textfile", rocm_exporter_interval="7s")
         finally:
             puppet_host.sh("systemctl enable --now prometheus-node-exporter")
 

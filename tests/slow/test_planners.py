@@ -69,6 +69,7 @@ OFF = {
     "gpu_access_users": "root, daemon",
     **dict.fromkeys((*SWITCHES, "gpu_partition_compute", "gpu_partition_memory"), False),
 }
+ADDITIONS = ("write", "install", "add")
 # Without these, a file keeps all that it had.
 KEPT_AS_IT_IS = (
     *("rocm_keep_versions", "rocm_exporter_mode", "rocm_exporter_listen", "gpu_expected_gpus"),
@@ -130,7 +131,7 @@ def test_an_unset_variable_removes_nothing(host, name):
     changes = [] if refusals else [change for plan in found for change in plan["changes"]]
 
     assert all(name in message for message in refusals)
-    assert [c for c in changes if c["action"] not in ("write", "install") or c["disruptive"]] == []
+    assert [c for c in changes if c["action"] not in ADDITIONS or c["disruptive"]] == []
     assert name not in KEPT_AS_IT_IS or not (changes or refusals), json.dumps(changes)
 
 

@@ -40,7 +40,7 @@ def new_host():
     container = Container(f"gpufleet-release-{uuid.uuid4().hex[:8]}")
 
     def start(image):
-        container.start(image, "mi210", stand_in.podman_args).sh(images.NO_PAYLOAD_CACHE)
+        container.start(image, "mi210", stand_in.podman_args).sh(images.COLD_PYTHON)
         container.sh("""
             useradd --create-home --password '*' sre
             cp -r /root/.ssh /home/sre; chown -R sre /home/sre
@@ -69,17 +69,23 @@ def test_the_tarball_holds_the_product_alone(tarball):
     assert not [name for name in names if "__pycache__" in name]
 
 
-@pytest.mark.parametrize(
-    ("core", "source", "image"),
-    # Debian 11 has Python 3.9.
-    [
-        ("2.16", "tarball", "debian11"),
-        ("2.19", "git", "debian12"),
-        ("newest", "tarball", "debian13"),
-    ],
-)
-def test_the_main_job_runs_from_an_installed_copy(core, source, image, tarball, new_host, tmp_path):
-    env = install(tarball if source == "tarball" else f"git+file://{PROJECT}", tmp_path)
+def test_an_install_from_git_has_the_tarballs_files(tmp_path):
+    def files(source, folder):
+        folder.mkdir()
+        install(source, folder)
+        return {path.relative_to(folder) for path in folder.glob("*/gpufleet/node/**/*")}
+
+    clone = tmp_path / "clone"
+    run("git", "clone", "--quiet", PROJECT, clone)
+    run("ansible-galaxy", "collection", "build", "--output-path", tmp_path, clone, input="")
+    [built] = tmp_path.glob("*.tar.gz")
+    assert files(f"git+file://{clone}", tmp_path / "git") == files(built, tmp_path / "tar") != set()
+
+
+# Debian 11 has Python 3.9.
+@pytest.mark.parametrize(("core", "image"), [("2.16", "debian11"), ("newest", "debian13")])
+def test_the_main_job_runs_from_an_installed_copy(core, image, tarball, new_host, tmp_path):
+    env = install(tarball, tmp_path)
     env.update(on_path(cores.ensure(core)), ANSIBLE_INJECT_FACT_VARS="false")
     env["ANSIBLE_CALLBACK_PLUGINS"] = ""  # Ansible packs each module itself, as for a user.
     host, variables = new_host(image)

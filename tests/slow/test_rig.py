@@ -5,6 +5,7 @@ import sys
 import uuid
 
 import pytest
+from ansible.release import __version__
 
 from rig.hosts import Container
 from rig.kubernetes import eventually
@@ -40,3 +41,15 @@ def test_a_host_sees_only_its_own_cgroups_and_goes_with_a_killed_run(started):
     owner.kill()
     listing = ("podman", "ps", "--all", "--quiet", f"--filter=name={host.name}")
     eventually(lambda: not run(*listing), "the host to go")
+
+
+def test_a_piped_module_runs_in_the_warm_python_with_its_own_setting(started):
+    """Were it to fall back on a cold one, the suite would only get slower."""
+    host, _owner = started
+    program = f"""# {__version__}
+import os, sys
+print("ansible.module_utils.basic" in sys.modules, os.getcwd(), os.environ["NOTE"])
+sys.exit(3)
+"""
+    script = "cd /srv; NOTE=mine python3 || echo $?"
+    eventually(lambda: host.sh(script, input=program) == "True /srv mine\n3\n", "the server")

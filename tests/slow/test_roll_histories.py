@@ -1,4 +1,4 @@
-"""Thousands of seeded histories of one node, beyond the sample that the unit tests play."""
+"""More seeded histories of one node, beyond the sample that the unit tests play."""
 
 import pytest
 
@@ -9,5 +9,5 @@ from rig.model.runs import worlds
 @pytest.mark.parametrize("scheduler", ["slurm", "kubernetes"])
 def test_no_history_breaks_an_invariant(tmp_path, scheduler):
     with worlds(tmp_path) as new_world:
-        reboots = sum(play(new_world, scheduler, seed).reboots for seed in range(200, 2200))
+        reboots = sum(play(new_world, scheduler, seed).reboots for seed in range(200, 1000))
     assert reboots

@@ -162,7 +162,7 @@ def test_mixed_partition_modes_are_reported_until_the_plugin_names_them(plane):
     assert converge(plane.kubeconfig(), hosts, amd_resource_naming="mixed").diffs == []
 
     report = converge(plane.kubeconfig(), hosts, amd_resource_naming="both")
-    assert "Give single or mixed" in report.failures["mixed"]
+    assert "Set it to single or mixed" in report.failures["mixed"]
 
 
 def test_with_a_folder_the_cluster_gets_only_labels(plane, tmp_path):

@@ -1,4 +1,4 @@
-"""A sample of the seeded histories. tests/slow/test_roll_histories.py plays thousands more."""
+"""A sample of the seeded histories. tests/slow/test_roll_histories.py plays the rest."""
 
 import pytest
 
