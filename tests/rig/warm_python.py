@@ -1,7 +1,7 @@
 """Runs on test hosts. Every module would spend most of its time importing Ansible's library.
 
 A Python that root starts on a piped module hands its files to a server that has imported that
-library, and a fork of the server runs the module. The collection's code still comes with each module.
+library, and a fork of the server runs the module. The collection's code comes with each module.
 """
 
 import _socket
