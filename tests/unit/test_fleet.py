@@ -48,10 +48,10 @@ def test_which_roles_are_asked_for(given, roles):
 
 def test_a_variable_that_is_omitted_has_its_default_and_one_that_is_broken_is_named():
     given = variables(
-        rocm_source=trust_as_template("{{ omit }}"),
+        rocm_state=trust_as_template("{{ omit }}"),
         rocm_version=trust_as_template("{{ site_pin }}"),
     )
-    assert given["rocm_source"] == "amd"
+    assert given["rocm_state"] == "present"
     with pytest.raises(GpuError, match=r"rocm_version cannot be evaluated: .*site_pin"):
         given["rocm_version"]
 
