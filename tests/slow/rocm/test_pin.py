@@ -137,14 +137,15 @@ def test_check_mode_shows_a_change_by_hand_and_a_run_repairs_it(host, change):
 
 def test_the_next_run_finishes_one_that_was_killed(host):
     host.release("6.2.4")
-    # rocm-core's script runs in the middle of the install. This kills every process above it.
+    # rocm-core's script runs in the middle of the install. This kills every process above it,
+    # up to the daemon that started the module.
     host.sh(r"""
         cat > /usr/sbin/update-alternatives <<'END'
 #!/bin/sh
 case "$*" in --install*6.4.3*) ;; *) exec /usr/bin/update-alternatives "$@" ;; esac
 rm "$0"
 pid=$PPID
-while [ "$(cat /proc/$pid/comm)" != sshd ]; do
+until grep -qP '^PPid:\t1$' /proc/$pid/status; do
     doomed="$pid $doomed"
     pid=$(awk '/^PPid/ { print $2 }' /proc/$pid/status)
 done
