@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -89,11 +90,12 @@ class Nodes(dict):
     def update(self, name, change):
         self[name].sh(f"scontrol update NodeName={name} {change}")
 
-    def await_flag(self, name, flag, *, present=True):
-        def shown():
-            return self[name].sh(f"scontrol show node {name} | grep ' State='")
+    def _flags(self, name):
+        return self[name].sh(f"scontrol show node {name} | grep ' State='")
 
-        eventually(lambda: (flag in shown()) == present, f"{flag} to come or go on {name}")
+    def await_flag(self, name, flag, *, present=True):
+        what = f"{flag} to come or go on {name}"
+        eventually(lambda: (flag in self._flags(name)) == present, what)
 
     def boot(self, name):
         """With -b, slurmd reports that its host has just booted."""
@@ -102,6 +104,16 @@ class Nodes(dict):
             echo SLURMD_OPTIONS=-b > /etc/default/slurmd; systemctl start slurmd
             rm /etc/default/slurmd
         """)
+
+    def boot_into_down(self, name):
+        """Slurm compares the boot with the node's last answer, and now and then misses it."""
+
+        def is_noticed():
+            self.boot(name)
+            time.sleep(1)
+            return "DOWN" in self._flags(name)
+
+        eventually(is_noticed, f"a boot to set {name} DOWN")
 
     def configure(self, script):
         """Edit /etc/slurm on both idle nodes, and restart the daemons."""

@@ -48,7 +48,12 @@ class Host(Container):
     def node(self):
         return self.slurm(f"sinfo --noheader --nodes gpu1 --format '%T|%E' | {WITHOUT_STAR}")
 
+    def settle(self):
+        """After a resume the node counts as silent until the next ping, and the check waits."""
+        self.awaits("0", lambda: self.slurm("scontrol show node gpu1 | grep -c NOT_RESP || :"))
+
     def set(self, fields):
+        self.settle()
         self.slurm(f"scontrol update NodeName=gpu1 {fields}")
 
     def errors(self, count):
@@ -56,6 +61,7 @@ class Host(Container):
 
     def check(self, errors):
         """The node, after one run of the timer's job."""
+        self.settle()
         self.errors(errors)
         self.sh("systemctl restart gpu-health.service || :")
         return self.node()

@@ -122,8 +122,7 @@ def test_a_mark_that_outlasts_its_drain_does_not_make_a_crashed_node_ours(slurm,
     slurm.update("gpu1", "State=DRAIN Reason='gpufleet: changing rocm (GPUs: 2)'")
     slurm.update("gpu1", "State=RESUME")
     slurm.await_flag("gpu1", "NOT_RESPONDING", present=False)
-    slurm.boot("gpu1")
-    slurm.await_flag("gpu1", "DOWN")
+    slurm.boot_into_down("gpu1")
 
     run = roll(rocm_version=slurm.release("gpu1"))
 

@@ -64,8 +64,7 @@ def test_a_killed_run_and_a_reboot_leave_no_node_down(slurm, roll):
     """24.11 does not set a drained node DOWN for a reboot."""
     new = slurm.other_release("gpu1")
     roll(rocm_version=new, watch=kill_at("Verify that nothing"), fails=True)
-    slurm.boot("gpu1")
-    slurm.await_flag("gpu1", "DOWN")
+    slurm.boot_into_down("gpu1")
 
     roll(rocm_version=new)
 
