@@ -4,9 +4,8 @@
   gather_facts: false
   any_errors_fatal: true
   tasks:
-    - &refuse
-      name: Check that the hosts are named  # noqa: run-once[task]
-      ansible.builtin.fail:
+    - name: Check that the hosts are named  # noqa: run-once[task]
+      ansible.builtin.fail: &refusal
         msg: >-
           Name the hosts with --limit, or with -e gpu_uninstall_group=NAME a group of the inventory
           other than all. Nothing was changed.
@@ -18,8 +17,12 @@
              if gpu_uninstall_group is defined
              else 'all' if ansible_limit | default('', true) | trim | length > 0 else '!all' }}
 
-    - <<: *refuse
-      name: Check that under --tags too
+    - name: Check that under --tags too  # noqa: run-once[task]
+      ansible.builtin.fail: *refusal
+      when: __gpu_site_hosts == '!all'
+      run_once: true
+      vars:
+        __gpu_site_hosts: *named
       tags: always
 
 # Should the tags skip both checks, the pattern still takes no host.
