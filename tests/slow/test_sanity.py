@@ -36,5 +36,8 @@ def test_ansible_test_sanity(core, tmp_path):
         (cache / f"get_pip_{pip.replace('.', '_')}.py").write_text(
             GET_PIP.format(pip=programs / "pip")
         )
+    # It also pins a commit of dill on GitHub. The released dill does for pylint.
+    pylint = bootstrap.parents[1] / "_data/requirements/sanity.pylint.txt"
+    pylint.write_text(re.sub(r" @ https:\S+", "", pylint.read_text()))
     command = (programs / "ansible-test", "sanity", "--lint", "--python", cores.CORES[core][1])
     assert run(*command, cwd=copy, env={**os.environ, "HOME": str(home)}, input="") == ""
