@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
+from ansible_collections.gpufleet.node.plugins.module_utils._host.roles import ROLES
 from rig import machines
 from rig.playbook import play
 
 REPORT = "gpufleet.node.report"
-VALID = "rocm, gpu_partition, gpu_access, rocm_exporter, gpu_health"
+VALID = ", ".join(ROLES)
 OWN_PLAY = {
     "hosts": "all",
     "gather_facts": False,
