@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import partial
-from typing import Any, TypedDict
 
-from .._base.errors import GpuError, OutageError
 from .._base.plan import Impact
 from .._hardware.facts import detect
 from .._health import settings as health
@@ -17,30 +14,7 @@ from .._maintenance import drain, guard, services, store
 from .._maintenance.marks import Kind
 from .._maintenance.record import Record
 from .._system.footprint import is_set_up
-
-Object = dict[str, Any]
-
-
-class HostView(TypedDict):
-    hostname: str
-    record: Object | None
-    lease_left: int
-    is_locked: bool
-    paused: list[str]
-    running: list[str]
-
-
-class SlurmView(TypedDict, total=False):
-    """Either `error` and `is_outage`, or all the rest."""
-
-    name: str
-    is_local: bool
-    gres: str
-    standing: Object
-    work: list[str]
-    awaited: list[str]
-    error: str
-    is_outage: bool
+from .view import Object, slurm_view, view
 
 
 def serve(operation: str, arguments: Object, fence: Object | None, slurm: Object | None) -> Object:
@@ -51,35 +25,6 @@ def serve(operation: str, arguments: Object, fence: Object | None, slurm: Object
     work = partial(_OPERATIONS[operation], **arguments)
     answer = {"answer": work()} if fence is None else _fenced(fence["record"], work)
     return {**answer, "view": view(), "slurm": slurm and slurm_view(slurm["name"])}
-
-
-def view() -> HostView:
-    record = store.load()
-    return {
-        "hostname": os.uname().nodename,
-        "record": record.as_dict() if record else None,
-        "lease_left": store.lease_left(record) if record else 0,
-        "is_locked": store.is_locked(),
-        "paused": services.paused(),
-        "running": services.running(record.services) if record else [],
-    }
-
-
-def slurm_view(name: str | None) -> SlurmView:
-    """The state is read before the jobs, so that none can have started in between."""
-    try:
-        node, is_local = drain.reach(name)
-        status = node.status()
-        return {
-            "name": node.name,
-            "is_local": is_local,
-            "gres": status.gres,
-            "standing": asdict(drain.standing(node, status)),
-            "work": drain.work_on(node, status),
-            "awaited": drain.awaited(status, is_local=is_local),
-        }
-    except GpuError as error:
-        return {"error": str(error), "is_outage": isinstance(error, OutageError)}
 
 
 def _fenced(expected: Object | None, operation: Callable[[], object]) -> Object:

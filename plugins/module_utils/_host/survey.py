@@ -1,4 +1,7 @@
-"""What the controller must know of a host to take it out of service and give it back."""
+"""What the controller must know of a host to take it out of service and give it back.
+
+Every run on an AMD host compiles what this imports, so what few hosts need is imported late.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +10,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._acceptance.user import find_user
 from .._base.errors import GpuError
 from .._base.plan import Plan
 from .._hardware.count import Device
 from .._maintenance import services
 from .._rocm.sources import downloads
-from .._slurm import gres, jobs, syntax
-from .._slurm.cluster import SLURM_CONF
+from .._slurm import gres, syntax
 from .._system.files import read_file
-from .roll import slurm_view, view
+from .view import slurm_view, view
 
 
 def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) -> Plan:
@@ -27,12 +28,14 @@ def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) ->
         record = seen["record"] or {}
         plan.state = {"view": seen, "has_unfinished_rocm": os.path.isdir(downloads.FOLDER)}
         if options["acceptance"]:
+            from .._acceptance.user import find_user
+
             find_user(options["acceptance_user"], [])  # for its refusals
         found = _resources(devices)
         current = read_file(options["gres_file"]) or ""
         content = syntax.HEADER + gres.gres_conf(found)
         is_ours = bool(found) and current.startswith(syntax.HEADER)
-        is_stale = is_ours and jobs.gpus_differ(current, content)
+        is_stale = is_ours and _gpus_differ(current, content)
         is_held = record.get("scheduler") == "slurm"
         if is_held or options["drain"] == "slurm" or is_stale or _runs_slurmd():
             slurm = plan.state["slurm"] = slurm_view(
@@ -51,6 +54,12 @@ def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) ->
     return plan
 
 
+def _gpus_differ(current: str, content: str) -> bool:
+    from .._slurm.jobs import gpus_differ
+
+    return gpus_differ(current, content)
+
+
 def _runs_slurmd() -> bool:
     return bool(services.running(["slurmd.service"]))
 
@@ -63,6 +72,8 @@ def _resources(devices: Sequence[Device]) -> list[gres.Gres]:
 
 
 def _cluster_steps(live: str, found: Sequence[gres.Gres], has_controller: bool) -> dict[str, Any]:
+    from .._slurm.cluster import SLURM_CONF
+
     wanted = gres.node_gres(found) or ""
     if has_controller and (read_file(SLURM_CONF) or "").startswith(syntax.HEADER):
         differs = set(live.split(",")) != set(wanted.split(","))
