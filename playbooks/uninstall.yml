@@ -1,28 +1,25 @@
 ---
+# The choice is made in `hosts`, as below, where an inventory's variables do not count.
 - name: Refuse to run unless the hosts are named
-  hosts: all
+  hosts: "{{ 'all' if __gpu_site_hosts == '!all' else '!all' }}"
   gather_facts: false
   any_errors_fatal: true
+  vars:
+    __gpu_site_hosts: &named >-
+      {{ (gpu_uninstall_group if gpu_uninstall_group in groups and gpu_uninstall_group != 'all' else '!all')
+         if gpu_uninstall_group is defined
+         else 'all' if ansible_limit | default('', true) | trim | length > 0 else '!all' }}
   tasks:
-    - name: Check that the hosts are named  # noqa: run-once[task]
+    - name: Refuse  # noqa: run-once[task]
       ansible.builtin.fail: &refusal
         msg: >-
           Name the hosts with --limit, or with -e gpu_uninstall_group=NAME a group of the inventory
           other than all. Nothing was changed.
-      when: __gpu_site_hosts == '!all'
       run_once: true
-      vars:
-        __gpu_site_hosts: &named >-
-          {{ (gpu_uninstall_group if gpu_uninstall_group in groups and gpu_uninstall_group != 'all' else '!all')
-             if gpu_uninstall_group is defined
-             else 'all' if ansible_limit | default('', true) | trim | length > 0 else '!all' }}
 
-    - name: Check that under --tags too  # noqa: run-once[task]
+    - name: Refuse under --tags too  # noqa: run-once[task]
       ansible.builtin.fail: *refusal
-      when: __gpu_site_hosts == '!all'
       run_once: true
-      vars:
-        __gpu_site_hosts: *named
       tags: always
 
 # Should the tags skip both checks, the pattern still takes no host.

@@ -46,3 +46,11 @@ def test_only_the_named_hosts_are_taken(named):
     run = uninstall(named)
     assert "Hosts: 2 failed" in run.summary
     assert "gpu1" not in run.output
+
+
+def test_a_group_that_the_inventory_names_is_refused():
+    """A play's pattern cannot see it, so the run would take no host and pass."""
+    inventory = f"{INVENTORY}\n[all:vars]\ngpu_uninstall_group=retired\n"
+    run = play(inventory, playbook="gpufleet.node.uninstall", fails=True)
+    assert "Name the hosts with --limit" in run.text
+    assert "Detect GPUs" not in run.text
