@@ -67,6 +67,7 @@ releases:
         - Every timeout and interval takes a time such as ``90s`` or ``30m``.
         - "``site.yml`` obeys ``gpu_report_json``, and publishes its outcomes as ``gpu_outcomes``."
       bugfixes:
+        - The README's install command works in a clone's own folder.
         - A roll on a Slurm node no longer fails when ``slurm_controller`` is unset.
         - An overwritten reason, a reboot by Slurm or a short outage of the scheduler no longer misleads a roll.
         - A host fails if a change loses a GPU, or if one of ROCm's tools crashes or hangs.

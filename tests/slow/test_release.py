@@ -1,5 +1,6 @@
 """The collection as users get it: built, installed elsewhere, and run on other Ansible releases."""
 
+import json
 import os
 import re
 import tarfile
@@ -7,9 +8,9 @@ import uuid
 
 import pytest
 
-from rig import cores, images, mirror
+from rig import cores, images, machines, mirror
 from rig.hosts import Container
-from rig.playbook import play
+from rig.playbook import ENVIRONMENT, play
 from rig.shell import PROJECT, run
 
 pytestmark = pytest.mark.xdist_group("release")
@@ -80,6 +81,27 @@ def test_an_install_from_git_has_the_tarballs_files(tmp_path):
     run("ansible-galaxy", "collection", "build", "--output-path", tmp_path, clone, input="")
     [built] = tmp_path.glob("*.tar.gz")
     assert files(f"git+file://{clone}", tmp_path / "git") == files(built, tmp_path / "tar") != set()
+
+
+def test_the_readmes_commands_work_in_a_new_clone(new_host, tmp_path):
+    clone = tmp_path / "clone"
+    run("git", "clone", "--quiet", PROJECT, clone)
+    host, variables = new_host("debian12")
+    host.upload(machines.cpu, "/srv/cpu")
+    del variables["rocm_version"], variables["is_kubernetes_node"]
+    (clone / "host_vars").mkdir()
+    for name, own in {"gpu1": {}, "cpu1": {"gpu_sysroot": "/srv/cpu"}}.items():
+        (clone / f"host_vars/{name}.json").write_text(json.dumps({**variables, **own}))
+    blocks = re.findall(r"^```\w+\n(.*?)^```", (PROJECT / "README.md").read_text(), re.M | re.S)
+    commands, table = blocks[:2]
+    env = {**os.environ, **ENVIRONMENT, "HOME": str(tmp_path)}
+
+    printed = run("sh", "-ec", commands, cwd=clone, env=env, input="")
+
+    lines = [" ".join(line.removesuffix("...").split()) for line in table.splitlines()]
+    assert [line for line in lines if line not in " ".join(printed.split())] == []
+    elsewhere = run("ansible-galaxy", "collection", "list", cwd=tmp_path, env=env, input="")
+    assert "gpufleet.node" in elsewhere
 
 
 # Debian 11 has Python 3.9.
