@@ -83,8 +83,9 @@ def test_an_install_from_git_has_the_tarballs_files(tmp_path):
     assert files(f"git+file://{clone}", tmp_path / "git") == files(built, tmp_path / "tar") != set()
 
 
-def test_the_readmes_commands_work_in_a_new_clone(new_host, tmp_path):
-    clone = tmp_path / "clone"
+def test_the_readmes_commands_work_in_a_new_clone(new_host, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")  # tmp_path is too long to hold SSH's sockets.
+    clone = home / "clone"
     run("git", "clone", "--quiet", PROJECT, clone)
     host, variables = new_host("debian12")
     host.upload(machines.cpu, "/srv/cpu")
@@ -94,13 +95,13 @@ def test_the_readmes_commands_work_in_a_new_clone(new_host, tmp_path):
         (clone / f"host_vars/{name}.json").write_text(json.dumps({**variables, **own}))
     blocks = re.findall(r"^```\w+\n(.*?)^```", (PROJECT / "README.md").read_text(), re.M | re.S)
     commands, table = blocks[:2]
-    env = {**os.environ, **ENVIRONMENT, "HOME": str(tmp_path)}
+    env = {**os.environ, **ENVIRONMENT, "HOME": str(home), "ANSIBLE_CALLBACK_PLUGINS": ""}
 
     printed = run("sh", "-ec", commands, cwd=clone, env=env, input="")
 
     lines = [" ".join(line.removesuffix("...").split()) for line in table.splitlines()]
     assert [line for line in lines if line not in " ".join(printed.split())] == []
-    elsewhere = run("ansible-galaxy", "collection", "list", cwd=tmp_path, env=env, input="")
+    elsewhere = run("ansible-galaxy", "collection", "list", cwd=home, env=env, input="")
     assert "gpufleet.node" in elsewhere
 
 
