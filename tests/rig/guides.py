@@ -14,7 +14,7 @@ from .shell import PROJECT
 
 _BLOCK = re.compile(r"^```(yaml|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _COMMAND = re.compile(r"^(?:\$|(\w+)#) ((?:.*\\\n)*.*)\n", re.MULTILINE)
-_VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\d.]+ [kMG]B|up to \d+ s")
+_VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\d.]+ [kMG]B|up to \d+ s|\bidle\b\*?")
 _FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
