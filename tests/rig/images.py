@@ -64,7 +64,7 @@ class Layer:
 
 
 # Debian's real dnf and rpm under an updated Rocky's name, as EL's mirrors cannot be assumed either.
-_EL_PACKAGES = "dnf python3-dnf dnf-plugins-core rpm gpg"
+_EL_PACKAGES = "dnf python3-dnf dnf-plugins-core rpm gpg environment-modules"
 _EL_SCRIPT = r"""
     rm /etc/os-release
     printf 'ID=rocky\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.7"\n' > /etc/os-release
@@ -87,6 +87,7 @@ RECIPES = {
     "el9": Layer("debian12", _EL_PACKAGES, _EL_SCRIPT),
     "el9_dkms": Layer("el9", "dkms linux-headers-amd64"),
     "debian12_rocm": Layer("debian12", f"{_FOR_ROCM} libstdc++-11-dev python3-prometheus-client"),
+    "debian12_lmod": Layer("debian12_rocm", "lmod"),  # el9 has Environment Modules.
     "debian12_fuse": Layer("debian12_rocm", "python3-fusepy"),
     "debian12_slurm": Layer("debian12_rocm", _SLURM, _SLURM_OFF),
     "debian13_slurm": Layer("debian13", f"{_FOR_ROCM} libstdc++-14-dev {_SLURM}", _SLURM_OFF),

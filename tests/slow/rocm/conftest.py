@@ -34,7 +34,7 @@ def new_host(stand_in):
 )
 def shared_host(request, new_host):
     """One for each package manager. Each test sets the pin that it needs."""
-    started = new_host({"debian12": "debian12_rocm"}.get(request.param, request.param))
+    started = new_host({"debian12": "debian12_lmod"}.get(request.param, request.param))
     if started.manager == "apt":
         started.use_debian(False)
     return started

@@ -2,8 +2,6 @@
 
 from contextlib import contextmanager
 
-import pytest
-
 from rig.mirror import URL
 
 PACKAGES = ["rocm-hip-runtime", "rocm-opencl"]
@@ -13,19 +11,6 @@ LINKED = (
     " | awk '/libhsa/ {print $3}'))"
 )
 WHAT_A_JOB_SEES = f"/opt/rocm/bin/rocminfo; clinfo; {LINKED}"
-
-
-@pytest.fixture(scope="module")
-def host(host):
-    """Lmod on one, Environment Modules on the other. Both images are Debian underneath."""
-    tool = {"apt": "lmod", "dnf": "environment-modules"}[host.manager]
-    host.use_debian(True)
-    host.sh(f"""
-        test {host.manager} = apt || apt-get -q update
-        DEBIAN_FRONTEND=noninteractive apt-get -qy install --no-install-recommends {tool}
-    """)
-    host.use_debian(False)
-    return host
 
 
 def keep(host, active, kept, **options):
