@@ -7,6 +7,9 @@ import json
 import os
 import subprocess
 import sys
+import threading
+
+PATIENCE = 900  # Less than a test's, so that a script that hangs still shows what it printed.
 
 
 def stream():
@@ -17,7 +20,11 @@ def stream():
 for line in sys.stdin:
     script, given = json.loads(line)
     with stream() as out, stream() as err:
-        ran = subprocess.run(["sh", "-ec", script], input=given.encode(), stdout=out, stderr=err)
+        ran = subprocess.Popen(["sh", "-ec", script], stdin=subprocess.PIPE, stdout=out, stderr=err)
+        timer = threading.Timer(PATIENCE, ran.kill)
+        timer.start()
+        ran.communicate(given.encode())
+        timer.cancel()
         out.seek(0)
         err.seek(0)
         print(json.dumps([ran.returncode, out.read(), err.read()]), flush=True)
