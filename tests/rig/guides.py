@@ -18,6 +18,11 @@ _VARYING = re.compile(r"\d{4}-\d\d-\d\dT[\d:]+Z|[\d.]+ [kMG]B|up to \d+ s|\bidle
 _FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
+def is_as_shown(printed, shown):
+    want, got = (_VARYING.sub("*", each) for each in (shown, printed))
+    return doctest.OutputChecker().check_output(want, got, _FLAGS)
+
+
 class Reader:
     def __init__(self, hosts, folder):
         self._hosts, self._folder = hosts, folder
@@ -43,9 +48,7 @@ class Reader:
             # A guide that shows a failure also shows its status.
             assert status == 0 or command == "echo $?", f"The command before {command} failed."
             printed, status = self._run(host, f"(exit {status}); {command}")
-            want, got = (_VARYING.sub("*", each) for each in (shown, printed))
-            is_same = doctest.OutputChecker().check_output(want, got, _FLAGS)
-            assert is_same, f"{command}\n{printed}"
+            assert is_as_shown(printed, shown), f"{command}\n{printed}"
         assert status == 0, f"The last command failed:\n{text}"
 
     def _run(self, host, script):

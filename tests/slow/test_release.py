@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from rig import cores, images, machines, mirror
+from rig.guides import is_as_shown
 from rig.hosts import Container
 from rig.playbook import ENVIRONMENT, play
 from rig.shell import PROJECT, run
@@ -99,8 +100,7 @@ def test_the_readmes_commands_work_in_a_new_clone(new_host, tmp_path_factory):
 
     printed = run("sh", "-ec", commands, cwd=clone, env=env, input="")
 
-    lines = [" ".join(line.removesuffix("...").split()) for line in table.splitlines()]
-    assert [line for line in lines if line not in " ".join(printed.split())] == []
+    assert is_as_shown(printed, f"...\n{table}..."), printed
     elsewhere = run("ansible-galaxy", "collection", "list", cwd=home, env=env, input="")
     assert "gpufleet.node" in elsewhere
 
