@@ -4,6 +4,7 @@
 /private/   wants user "ops", password "s3cr:t/@#"   /no-files/  has indexes and no packages
 /flaky/     fails once for the key, and twice breaks off in the middle of HIP's package
 /no-hip/    lacks only that package                  /silent/    never answers at all
+/busy/      fails once for apt's index of 6.4.3
 """
 
 import base64
@@ -14,7 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 LOGIN = "Basic " + base64.b64encode(b"ops:s3cr:t/@#").decode()
-FAULTS = ("hang", "private", "no-files", "flaky", "no-hip", "silent")
+FAULTS = ("busy", "hang", "private", "no-files", "flaky", "no-hip", "silent")
 REQUESTS = Counter()
 
 
@@ -26,13 +27,14 @@ class Handler(SimpleHTTPRequestHandler):
         self.path = urlsplit(self.path).path  # as a proxy, it gets the whole URL
         fault, _slash, rest = self.path[1:].partition("/")
         is_key, is_hip = rest.endswith((".key", ".gpg")), "/hip-runtime-amd" in rest
+        fails_once = {"flaky": is_key, "busy": rest.endswith("6.4.3/dists/jammy/InRelease")}
         REQUESTS[fault, rest] += 1
         if fault in FAULTS or fault.startswith("key-"):
             self.path = f"/keys/{fault[4:]}" if fault.startswith("key-") and is_key else f"/{rest}"
         if fault == "silent" or (fault == "hang" and not is_key):
             print(f"GET {self.path}", flush=True)
             time.sleep(600)
-        elif fault == "flaky" and is_key and REQUESTS[fault, rest] == 1:
+        elif fails_once.get(fault) and REQUESTS[fault, rest] == 1:
             self.send_error(503)
         elif fault == "flaky" and is_hip and REQUESTS[fault, rest] <= 2:
             with self.send_head() as package:

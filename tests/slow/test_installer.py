@@ -1,9 +1,10 @@
-"""The one installer of a distribution's packages, beside the real needrestart."""
+"""The one installer of a distribution's packages, on a host with the real apt."""
 
 import uuid
 
 import pytest
 
+from rig import mirror
 from rig.hosts import Container
 
 # As on Ubuntu, it restarts without asking. The service's program has been replaced under it.
@@ -20,7 +21,9 @@ cp --remove-destination /bin/sleep /usr/bin/train
 @pytest.fixture
 def host():
     container = Container(f"gpufleet-installer-{uuid.uuid4().hex[:8]}")
-    yield container.start("debian12")
+    stand_in = mirror.ensure("apt", "dnf")
+    stand_in.serve(container.start("debian12", podman_args=stand_in.podman_args))
+    yield container
     container.remove()
 
 
@@ -36,3 +39,18 @@ def test_an_install_restarts_no_service(host):
     assert process() == before
     host.sh("apt-get purge --yes ed")
     assert process() != before, "needrestart would not have restarted it anyway"
+
+
+def test_one_error_of_a_package_server_does_not_hang_an_install(host):
+    host.sh(f"""
+        sed -i /Retries/d /etc/apt/apt.conf.d/*  # As on a user's host.
+        cp {mirror.MOUNT}/keys/good.gpg /etc/apt/trusted.gpg.d
+        printf 'deb {mirror.URL}/busy/rocm/apt/%s jammy main\\n' 6.2.4 6.4.3 7.2.2 \\
+            > /etc/apt/sources.list
+    """)
+    bounded, given = "import signal; signal.alarm(90)", {"names": ["rocm-core6.4.3"]}
+
+    result = host.module("_step", prelude=bounded, step="packages", given=given)
+
+    assert result["changed"]
+    assert "code 503" in host.sh("journalctl --sync; journalctl -u mirror")

@@ -9,12 +9,13 @@ from .._base import wait
 from .._base.errors import GpuError
 from .._base.plan import Change
 from .commands import attempt, has, run
-from .packages import Package, installed_packages, missing_packages
+from .packages import APT_RETRY_AT_ONCE, Package, installed_packages, missing_packages
 from .platform import read_platform
 
 _LOCK_SECONDS = 300
 _APT = (
-    *("apt-get", "--yes", "--quiet", f"--option=DPkg::Lock::Timeout={_LOCK_SECONDS}"),
+    *("apt-get", "--yes", "--quiet", APT_RETRY_AT_ONCE),
+    f"--option=DPkg::Lock::Timeout={_LOCK_SECONDS}",
     *("--option=DPkg::Options::=--force-confdef", "--option=DPkg::Options::=--force-confold"),
 )
 _DNF = ("dnf", "--assumeyes", "--quiet")

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from .._base.errors import GpuError
 from .commands import run
 
+# With a pause before its retries, one error of a server can hang apt for good (LP: #2003851).
+APT_RETRY_AT_ONCE = "--option=Acquire::Retries::Delay=false"
 _DPKG_FORMAT = (
     "${Package}\t${Version}\t${Architecture}\t${db:Status-Abbrev}\t${Installed-Size}\t"
     "${Maintainer}\t${Depends}\t${Provides}\t${Recommends}\n"

@@ -13,7 +13,13 @@ from pathlib import Path
 from ..._base.errors import GpuError, full_disk
 from ..._system.commands import Result, attempt, run
 from ..._system.files import write_file
-from ..._system.packages import Package, installed_packages, relation_names, size_in_bytes
+from ..._system.packages import (
+    APT_RETRY_AT_ONCE,
+    Package,
+    installed_packages,
+    relation_names,
+    size_in_bytes,
+)
 from ..catalog.target import Target
 from ..sources import downloads, files
 from ..sources.downloads import unreachable
@@ -270,7 +276,8 @@ class Apt:
             only_ours = (*_only(files.APT_SOURCES), "-o", "APT::Get::List-Cleanup=false")
             await_lock("/var/lib/apt/lists/lock", self.settings.lock_timeout)
             limit = self.settings.timeout * 10
-            words = ("-q", *only_ours, f"-oAcquire::Retries={self.settings.retries}", "update")
+            retries = (f"-oAcquire::Retries={self.settings.retries}", APT_RETRY_AT_ONCE)
+            words = ("-q", *only_ours, *retries, "update")
             result = attempt("apt-get", *words, "--error-on=any", timeout=limit)
             if result.rc:
                 raise full_disk(result.tail, "/var/lib/apt/lists", "/tmp") or GpuError(

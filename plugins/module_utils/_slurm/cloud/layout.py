@@ -11,6 +11,7 @@ from ..._storage.mounts import PACKAGES
 from ..._storage.shares import Share
 from ..._system import systemd
 from ..._system.files import ManagedFile
+from ..._system.packages import APT_RETRY_AT_ONCE
 from ..._system.program import PYTHON, Program
 from .. import pools
 from . import power
@@ -51,8 +52,9 @@ CONTROLLER_FILES = (
 )
 
 _INSTALL = {
-    "apt": "apt-get update --quiet && DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 "
-    'apt-get install --yes --quiet --no-install-recommends "$1"',
+    "apt": f"apt-get update --quiet {APT_RETRY_AT_ONCE} && "
+    "DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 "
+    f'apt-get install --yes --quiet --no-install-recommends {APT_RETRY_AT_ONCE} "$1"',
     "dnf": 'dnf install --assumeyes "$1"',
 }
 _BOOT = """\
