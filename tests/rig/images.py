@@ -13,6 +13,8 @@ from .shell import CACHE, run
 # No python3-apt, gpg or package index: the roles must cope with a host that is really bare.
 BASE = ("systemd", "systemd-sysv", "udev", "dbus", "python3", "openssh-server", "sudo")
 _SITE = "/usr/lib/python3/dist-packages"
+# With a pause before its retries, one error of a server can hang apt for good.
+_RETRIES = 'Acquire::Retries::Delay "false"'
 # For speed alone.
 _TUNING = f"""
 echo force-unsafe-io > /etc/dpkg/dpkg.cfg.d/fast
@@ -109,6 +111,7 @@ def bootstrap(recipe, target):
         # As root too, so that no package's script can reach this machine's processes.
         "--mode=unshare",
         f"--include={','.join(BASE + recipe.packages)}",
+        f"--aptopt={_RETRIES}",
         '--customize-hook=chroot "$1" sh -ec "$RIG_SCRIPT"',
         recipe.suite,
         target,
@@ -117,7 +120,7 @@ def bootstrap(recipe, target):
 
 
 def digest(recipe):
-    return hashlib.sha256(repr((BASE, _TUNING, recipe)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((BASE, _RETRIES, _TUNING, recipe)).encode()).hexdigest()[:12]
 
 
 def ensure(name):
