@@ -28,9 +28,10 @@ molecule: setup
 	.venv/bin/molecule test
 
 # Three workers keep two cores busy, as a third of the time goes in waiting for daemons.
+# On a broken shared host each test may wait for minutes, so a few failures end the run.
 test-slow: setup
 	@tools/install-packages tools/packages/*.txt
-	$(PYTEST) --numprocesses 3 --dist loadgroup --no-loadscope-reorder --durations 20 tests/slow
+	$(PYTEST) --numprocesses 3 --dist loadgroup --no-loadscope-reorder --durations 20 --maxfail 3 tests/slow
 
 # The main job on a public image, in place of the test host LIKE: debian12 or el9.
 test-image: setup

@@ -5,6 +5,7 @@ Through podman exec, starting each script would cost a fifth of a second.
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -20,8 +21,10 @@ def stream():
 for line in sys.stdin:
     script, given = json.loads(line)
     with stream() as out, stream() as err:
-        ran = subprocess.Popen(["sh", "-ec", script], stdin=subprocess.PIPE, stdout=out, stderr=err)
-        timer = threading.Timer(PATIENCE, ran.kill)
+        files = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err}
+        ran = subprocess.Popen(["sh", "-ec", script], start_new_session=True, **files)
+        # With its children, or one that holds a lock would hold up each later test.
+        timer = threading.Timer(PATIENCE, os.killpg, (ran.pid, signal.SIGKILL))
         timer.start()
         ran.communicate(given.encode())
         timer.cancel()
