@@ -68,7 +68,7 @@ releases:
         - "``site.yml`` obeys ``gpu_report_json``, and publishes its outcomes as ``gpu_outcomes``."
       bugfixes:
         - The README's install command works in a clone's own folder.
-        - One error of a package server no longer hangs apt in the middle of a run.
+        - One error of a package server no longer hangs apt, nor passes for a missing dependency.
         - A roll on a Slurm node no longer fails when ``slurm_controller`` is unset.
         - An overwritten reason, a reboot by Slurm or a short outage of the scheduler no longer misleads a roll.
         - A host fails if a change loses a GPU, or if one of ROCm's tools crashes or hangs.

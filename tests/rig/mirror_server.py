@@ -4,7 +4,7 @@
 /private/   wants user "ops", password "s3cr:t/@#"   /no-files/  has indexes and no packages
 /flaky/     fails once for the key, and twice breaks off in the middle of HIP's package
 /no-hip/    lacks only that package                  /silent/    never answers at all
-/busy/      fails once for apt's index of 6.4.3
+/busy/      fails once for apt's index of 6.4.3, and for the site's
 """
 
 import base64
@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 LOGIN = "Basic " + base64.b64encode(b"ops:s3cr:t/@#").decode()
 FAULTS = ("busy", "hang", "private", "no-files", "flaky", "no-hip", "silent")
+BUSY = ("6.4.3/dists/jammy/InRelease", "site/apt/dists/stable/InRelease")
 REQUESTS = Counter()
 
 
@@ -27,7 +28,7 @@ class Handler(SimpleHTTPRequestHandler):
         self.path = urlsplit(self.path).path  # as a proxy, it gets the whole URL
         fault, _slash, rest = self.path[1:].partition("/")
         is_key, is_hip = rest.endswith((".key", ".gpg")), "/hip-runtime-amd" in rest
-        fails_once = {"flaky": is_key, "busy": rest.endswith("6.4.3/dists/jammy/InRelease")}
+        fails_once = {"flaky": is_key, "busy": rest.endswith(BUSY)}
         REQUESTS[fault, rest] += 1
         if fault in FAULTS or fault.startswith("key-"):
             self.path = f"/keys/{fault[4:]}" if fault.startswith("key-") and is_key else f"/{rest}"

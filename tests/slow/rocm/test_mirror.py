@@ -38,6 +38,24 @@ def test_a_flaky_mirror_is_tried_again(host):
     host.assert_at("6.4.3")
 
 
+@pytest.mark.xdist_group("debian12")
+def test_so_is_the_hosts_own_repository_and_it_is_named_if_it_stays_down(new_host):
+    host = new_host("debian12_rocm")
+    host.use_debian(False)
+    wanted = {"packages": ["rocm-core"], "prerequisites": ["amd-k8s-device-plugin"]}
+
+    def move_site(url):
+        host.sh(f"sed -Ei 's|\\S+/site/|{url}/site/|' /etc/apt/sources.list.d/site.list")
+
+    move_site("http://127.0.0.1:9")
+    said = host.release("6.4.3", fails=True, **wanted)["msg"]
+    assert "Failed to fetch http://127.0.0.1:9/site" in said
+
+    move_site(f"{URL}/busy")
+    host.release("6.4.3", retries=1, **wanted)
+    assert "amd-k8s-device-plugin" in host.packages()
+
+
 def test_a_rerun_fetches_only_what_is_missing_and_says_how_much(host):
     host.release("6.2.4")
     whole = host.release("6.4.3", check=True)

@@ -66,6 +66,7 @@ class Apt:
         """Files that are in `stage` already take the place of the host's."""
         self.stage, self.settings, self.platform = stage, target.settings, target.platform
         self.ours = _only(stage + files.APT_SOURCES) if target.repositories else None
+        self._unread = ""  # apt's words for those of the host's own sources that have failed
         _make_download_folder(f"{stage}/lists")
         _make_download_folder(f"{stage}/cache/archives")
         folders = [f"/etc/apt/{name}.d" for name in ("sources.list", "preferences", "auth.conf")]
@@ -121,7 +122,8 @@ class Apt:
             if not os.path.lexists(copy := f"{self.stage}/lists/{os.path.basename(index)}"):
                 shutil.copy2(index, copy)
         if not self.settings.absent:
-            self._apt("apt-get", "update", bounded=True)
+            result = self._apt("apt-get", "update", "--error-on=any", bounded=True)
+            self._unread = result.stderr.strip() if result.rc else ""
 
     def offered(self) -> list[Package]:
         if not self.ours:
@@ -176,6 +178,11 @@ class Apt:
     def _simulate(self, *words: str) -> str:
         options = ("--simulate", "--allow-downgrades", "-o", "APT::Cmd::Pattern-Only=true")
         result = self._apt("apt-get", *options, *words)
+        if result.rc and self._unread:
+            raise downloads.TransientError(
+                "apt cannot resolve this, and cannot read all of the host's own sources. Check "
+                f"those, then run again. ROCm was left as it was.\n{result.tail}\n{self._unread}"
+            )
         if result.rc:
             raise GpuError(
                 "apt cannot do this without removing other packages, or lacks a dependency. Add "
