@@ -11,6 +11,7 @@ _QUERIES = {
     "apt": "dpkg-query -W -f '${db:Status-Abbrev}${Package} ${Version}\\n' | sed -n 's/^ii //p'",
     "dnf": "rpm -qa --qf '%{NAME} %{EVR}\\n'",
 }
+_RETRIES_OF_DEBIAN = 3
 _CONFIGURATION = (
     "/etc/apt /etc/dnf /etc/yum.repos.d /etc/pki/rpm-gpg /etc/ld.so.conf.d /etc/profile.d"
 )
@@ -19,7 +20,9 @@ _CONFIGURATION = (
 class RocmHost:
     def __init__(self, host, stand_in, manager):
         self.host, self.sh, self.manager = host, host.sh, manager
-        self.variables = {**host.variables(), **stand_in.variables, "rocm_retries": 0}
+        self.variables = {**host.variables(), **stand_in.variables}
+        # Only the stand-in never fails by chance.
+        self.variables["rocm_retries"] = _RETRIES_OF_DEBIAN * (manager == "apt")
         self.serve = partial(stand_in.serve, host)
         self.serve()
         mirror.add_site_repository(host)
@@ -81,6 +84,7 @@ class RocmHost:
         """Debian's index makes every apt command slow, so tests switch it off where they can."""
         edit = "s/^#deb/deb/" if wanted else "s/^deb/#deb/"
         self.sh(f"sed -i '{edit}' /etc/apt/sources.list")
+        self.variables["rocm_retries"] = _RETRIES_OF_DEBIAN * wanted
         self.refresh()
 
     def refresh(self):
