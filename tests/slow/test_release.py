@@ -96,7 +96,8 @@ def test_the_readmes_commands_work_in_a_new_clone(new_host, tmp_path_factory):
         (clone / f"host_vars/{name}.json").write_text(json.dumps({**variables, **own}))
     blocks = re.findall(r"^```\w+\n(.*?)^```", (PROJECT / "README.md").read_text(), re.M | re.S)
     commands, table = blocks[:2]
-    env = {**os.environ, **ENVIRONMENT, "HOME": str(home), "ANSIBLE_CALLBACK_PLUGINS": ""}
+    env = {**os.environ, **ENVIRONMENT, "HOME": str(home)}
+    del env["ANSIBLE_CALLBACK_PLUGINS"]
 
     printed = run("sh", "-ec", commands, cwd=clone, env=env, input="")
 
