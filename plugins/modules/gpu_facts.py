@@ -87,7 +87,8 @@ ansible_facts:
           description: V(sysfs), V(proc), or null on a host without a PCI bus.
           type: str
         warnings:
-          description: What makes the answer less certain, and each GPU that counts and has a fault.
+          description: What makes the answer less certain, and each GPU that counts and has a fault
+            or lacks partitions.
           type: list
           elements: str
         devices:
@@ -117,7 +118,7 @@ ansible_facts:
               description: Never empty.
               type: str
             product_name_source:
-              description: V(sysfs), V(table), V(amdgpu.ids), V(pci.ids) or V(ids).
+              description: V(sysfs), V(driver), V(table), V(amdgpu.ids), V(pci.ids) or V(ids).
               type: str
             gfx_target:
               description: From KFD, or from the table where KFD does not say.
@@ -129,6 +130,12 @@ ansible_facts:
             driver_version:
               description: The version of the driver's module. The kernel's own amdgpu has none.
               type: str
+            awaits_driver:
+              description: Whether it has no driver, and amdgpu or nvidia has yet to be loaded.
+              type: bool
+            mig_instances:
+              description: How many GPU instances NVIDIA's MIG has split it into.
+              type: int
             fault:
               description:
                 - Why an AMD GPU cannot compute although it has a driver, or else null.

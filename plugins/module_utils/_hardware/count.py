@@ -17,8 +17,8 @@ def counted_gpus(gpu: Mapping[str, Any]) -> list[Device]:
 
 
 def usable_gpus(devices: Sequence[Device]) -> list[Device]:
-    """Those to offer to a scheduler. While none has a driver, all are taken to await theirs."""
-    if not any(device.get("driver") for device in devices):
+    """Those to offer to a scheduler. Until their driver is loaded, all are taken to be usable."""
+    if all(device.get("awaits_driver", not device.get("driver")) for device in devices):
         return list(devices)
     return [
         device

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .._system import sysfs
-from . import classify, kfd, names, pci
-from .count import counted_gpus
+from . import classify, kfd, names, nvidia, partitions, pci
+from .count import COMPUTE_DRIVERS, Device, counted_gpus
 from .models import MODELS, Model
 
 _FAULTS = {
@@ -39,6 +39,7 @@ class Gpu:
     gfx_target: str | None
     driver: str | None
     driver_version: str | None
+    awaits_driver: bool
     fault: str | None
     serial_number: str | None
     unique_id: str | None
@@ -51,6 +52,7 @@ class Gpu:
     memory_partition: str | None
     render_nodes: list[str]
     partitions: list[Partition]
+    mig_instances: int
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,18 @@ def scan(
         for device in found
     ]
     vendor, warnings = (vendor, []) if vendor else _node_vendor(gpus, sysroot)
-    warnings += [
-        f"The {gpu['product_name']} at {gpu['address']} cannot compute: {_FAULTS[gpu['fault']]}"
-        for gpu in counted_gpus({"vendor": vendor, "devices": map(vars, gpus)})
-        if gpu["fault"]
-    ]
+    warnings += _troubles(counted_gpus({"vendor": vendor, "devices": map(vars, gpus)}))
     counts = dict(sorted(Counter(gpu.vendor for gpu in gpus).items()))
     return Hardware(vendor, counts, gpus, bus.source, bus.warnings + warnings)
+
+
+def _troubles(gpus: Sequence[Device]) -> Iterator[str]:
+    for gpu in gpus:
+        name = f"The {gpu['product_name']} at {gpu['address']}"
+        if gpu["fault"]:
+            yield f"{name} cannot compute: {_FAULTS[gpu['fault']]}"
+        elif shortfall := partitions.shortfall(gpu, gpus):
+            yield f"{name} {shortfall}. {partitions.REMEDY}"
 
 
 def _describe(
@@ -124,9 +131,13 @@ def _describe(
     revision = sysfs.parse_int(attribute("revision"), 16)
     model = _find_model(device, revision, tables)
     name, name_source = names.product_name(device, revision, model, roots)
+    is_nvidias = device.driver == "nvidia" and awake
+    split = nvidia.read_split(roots[0], str(device.address)) if is_nvidias else nvidia.Split()
+    if split.vgpu_name:
+        name, name_source = split.vgpu_name, "driver"
     targets = (*(node.gfx_target for node in nodes), model.gfx_target if model else None)
     numa_node = sysfs.parse_int(attribute("numa_node"))
-    partitions = [
+    live = [
         Partition(
             _render_node(node.render_minor), node.compute_units, node.simd_count, node.vram_bytes
         )
@@ -144,6 +155,7 @@ def _describe(
         gfx_target=next(filter(None, targets), None),
         driver=device.driver,
         driver_version=attribute("driver/module/version"),
+        awaits_driver=not (device.driver or _is_driver_loaded(device, roots[0])),
         fault="failed"
         if failed
         else "no_compute"
@@ -160,8 +172,16 @@ def _describe(
         compute_partition=attribute("current_compute_partition", may_wake=True),
         memory_partition=attribute("current_memory_partition", may_wake=True),
         render_nodes=[_render_node(minor) for minor in minors],
-        partitions=partitions,
+        partitions=live,
+        mig_instances=split.mig_instances,
     )
+
+
+def _is_driver_loaded(device: pci.PciDevice, sysroot: str) -> bool:
+    """A module is live once it has tried every device."""
+    module = COMPUTE_DRIVERS.get(classify.vendor_name(device))
+    state = module and sysfs.read_text(os.path.join(sysroot, f"sys/module/{module}/initstate"))
+    return state == "live"
 
 
 def _find_model(

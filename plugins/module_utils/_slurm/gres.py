@@ -29,6 +29,7 @@ def resources(gpu: Mapping[str, Any]) -> list[Gres]:
         return [resource for device in usable for resource in _amd(device)]
     if gpu["vendor"] == "nvidia":
         _refuse([device for device in devices if device not in usable], "/dev/nvidia file")
+        _refuse_mig(usable)
         return _nvidia(usable)
     return []
 
@@ -61,6 +62,15 @@ def _refuse(devices: Sequence[Device], missing_file: str) -> None:
         raise GpuError(
             f"The {device['product_name']} at {device['address']} has no {missing_file}, so Slurm "
             f"cannot hand it to a job: {why}. "
+            "To schedule only this host's processors, set gpu_vendor: cpu."
+        )
+
+
+def _refuse_mig(devices: Sequence[Device]) -> None:
+    if split := [device["address"] for device in devices if device.get("mig_instances")]:
+        raise GpuError(
+            f"MIG has split the GPUs at {', '.join(split)}, so a job cannot have them whole. Turn "
+            "MIG off, or keep a gres.conf of your own with AutoDetect=nvml. "
             "To schedule only this host's processors, set gpu_vendor: cpu."
         )
 
