@@ -16,6 +16,7 @@ from .commands import TIMED_OUT, attempt, has
 ON_A_NODE = "running,suspended,stopped,configuring,completing,signaling,resizing,stage_out"
 # In a profile, these would hide jobs and nodes.
 _FILTERS = ("ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS")
+_SHOW_NODE = ("scontrol", "--all", "--details", "show", "node")
 _OUT_OF_SERVICE = {"DRAIN", "DOWN", "FAIL"}
 _SILENCE = re.compile(
     "Unable to contact slurm controller|timed out|Zero Bytes|standby mode|Communication|"
@@ -52,29 +53,12 @@ class Node(NamedTuple):
     patience: int = 15
 
     def status(self) -> Status:
-        shown = self.ask("scontrol", "--all", "--details", "show", "node", self.name)
+        return _status(self.name, self.ask(*_SHOW_NODE, self.name))
 
-        def field(pattern: str) -> str:
-            found = re.search(f"^ +{pattern}", shown, re.M)
-            return found[1] if found else ""
-
-        if not (state := field(r"State=(\S+)")):
-            raise GpuError(f"Slurm gives no state for the node {self.name}: {shown.strip()}")
-        flags = frozenset(re.findall(r"[A-Z_]+", state.replace("*", "+NOT_RESPONDING")))
-        stays_down = "REBOOT" in state and field(r"NextState=(\S+)") == "DOWN"
-        # From Slurm 23.11, RESUME can leave the reason on a node that is in service.
-        is_out = stays_down or not flags.isdisjoint(_OUT_OF_SERVICE)
-        since = field(r"Reason=.*@([0-9]+)\]$")
-        return Status(
-            flags,
-            field(r"Reason=(.*?)(?: \[[^][]*@[^][]*\])?$") * is_out,  # less who gave it, and when
-            re.sub(r"\([^)]*\)", "", field(r"Gres=(\S+)")),
-            int(field(r"BootTime=([0-9]+) ") or 0),
-            int(since) if since and is_out else None,
-            re.sub(r"\([^)]*\)", "", field(r"GresUsed=(\S+)")),
-            tuple(filter(None, field(r"Partitions=(\S+)").split(","))),
-            stays_down,
-        )
+    def cluster(self) -> dict[str, Status]:
+        """Every node, by its name."""
+        shown = re.split(r"^NodeName=(\S+)", self.ask(*_SHOW_NODE), flags=re.M)
+        return {name: _status(name, text) for name, text in zip(shown[1::2], shown[2::2])}
 
     def jobs(self) -> list[str]:
         selection = ("--all", "--noheader", f"--states={ON_A_NODE}", f"--nodelist={self.name}")
@@ -106,6 +90,30 @@ class Node(NamedTuple):
                 "slurmctld answers and knows the node, and that this runs as root."
             )
         return result.stdout
+
+
+def _status(name: str, shown: str) -> Status:
+    def field(pattern: str) -> str:
+        found = re.search(f"^ +{pattern}", shown, re.M)
+        return found[1] if found else ""
+
+    if not (state := field(r"State=(\S+)")):
+        raise GpuError(f"Slurm gives no state for the node {name}: {shown.strip()}")
+    flags = frozenset(re.findall(r"[A-Z_]+", state.replace("*", "+NOT_RESPONDING")))
+    stays_down = "REBOOT" in state and field(r"NextState=(\S+)") == "DOWN"
+    # From Slurm 23.11, RESUME can leave the reason on a node that is in service.
+    is_out = stays_down or not flags.isdisjoint(_OUT_OF_SERVICE)
+    since = field(r"Reason=.*@([0-9]+)\]$")
+    return Status(
+        flags,
+        field(r"Reason=(.*?)(?: \[[^][]*@[^][]*\])?$") * is_out,  # less who gave it, and when
+        re.sub(r"\([^)]*\)", "", field(r"Gres=(\S+)")),
+        int(field(r"BootTime=([0-9]+) ") or 0),
+        int(since) if since and is_out else None,
+        re.sub(r"\([^)]*\)", "", field(r"GresUsed=(\S+)")),
+        tuple(filter(None, field(r"Partitions=(\S+)").split(","))),
+        stays_down,
+    )
 
 
 def find_node(*, running_only: bool = False) -> Node | None:
