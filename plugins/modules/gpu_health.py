@@ -12,7 +12,9 @@ version_added: 1.0.0
 author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Reads the kernel's files, so it needs neither ROCm nor root. It wakes no GPU and clears no
-    counter, and a read that hangs becomes a finding.
+    counter, and a read that hangs becomes a finding. Without root it may not read the kernel's log.
+  - Where the role C(gpu_health) has installed the check, the faults that it remembers count too.
+  - What is odd and takes no node out, such as a busy GPU with a slow clock, is a warning.
   - A sick GPU is a result, not a failure. Use C(failed_when) to make it one.
   - It goes by its options, not by the settings that the role C(gpu_health) leaves on a host. But
     where that role has found cards, no integrated GPU or other vendor's card is counted for them.
@@ -24,7 +26,7 @@ options:
   expected_gpus:
     description:
       - How many GPUs the host must have. Partitions do not count.
-      - Without it, a GPU that has vanished from the PCI bus is not missed.
+      - Without it, a GPU that has vanished is missed only where the installed check has seen it.
     type: int
   ignore:
     description:
@@ -70,10 +72,10 @@ findings:
   contains:
     kind:
       description: V(missing), V(unresponsive), V(no_driver), V(no_compute), V(ecc), V(bad_pages),
-        V(pcie_errors) or V(pcie_width).
+        V(pcie_errors), V(pcie_width), V(kernel_log), V(xgmi) or V(rdma).
       type: str
     address:
-      description: The GPU's PCI address. Null for V(missing), and for a hang outside any one GPU.
+      description: The PCI address of the GPU or network card. Null where no one device is known.
       type: str
       sample: "0000:05:00.0"
     message:
@@ -85,6 +87,23 @@ findings:
     unique_id:
       description: The GPU's unique ID, or null.
       type: str
+    inferred:
+      description: Whether it is not certain to be this host's fault, as a port that is down.
+      type: bool
+      version_added: 2.0.0
+    remembered:
+      description: Whether it is a past event, or the host no longer shows it.
+      type: bool
+      version_added: 2.0.0
+    since:
+      description: When the installed check first saw it, in UTC. Null if it does not remember it.
+      type: str
+      sample: "2027-01-02T10:45:33Z"
+      version_added: 2.0.0
+    repaired:
+      description: When C(gpufleet.node.repair) returned that GPU, which has now failed again.
+      type: str
+      version_added: 2.0.0
 ignored:
   description: The findings that O(ignore) took out, in the form of RV(findings).
   returned: success
@@ -110,7 +129,10 @@ from ..module_utils._system.runner import run_module
 def work(module: AnsibleModule) -> dict[str, Any]:
     expected = count(module.params["expected_gpus"], "expected_gpus")
     ignore = parse_ignore(module.params["ignore"], "ignore")
-    return check(module.params["sysroot"] or "/", expected, ignore).as_dict()
+    verdict = check(module.params["sysroot"] or "/", expected, ignore).as_dict()
+    for warning in verdict.pop("warnings"):
+        module.warn(warning)
+    return verdict
 
 
 def main() -> None:

@@ -83,7 +83,9 @@ def every_sensor(root):
     fan = {"hwmon/hwmon0/pwm1": 77, "hwmon/hwmon0/pwm1_max": 255}
     machine.write("0000:07:00.0", {"gpu_metrics": table(3), **fan})
     machines.write(machine.root / "opt/rocm/.info/version", "6.4.1-83")
-    machines.write(machine.root / "run/gpu-health/verdict", "unhealthy 9999999999\nmissing ")
+    machines.write(
+        machine.root / "run/gpu-health/verdict", "unhealthy 9999999999\nmissing \n?clock "
+    )
     return machine
 
 

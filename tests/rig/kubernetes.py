@@ -87,6 +87,7 @@ class ControlPlane:
             *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
         )
         run("openssl", "genrsa", "-out", self.signing_key, "2048")
+        self._certify("clients", "/CN=clients")
         (self.folder / "tokens.csv").write_text(
             "".join(
                 f"{token},{user},{user},{'guests' if user == 'nobody' else 'system:masters'}\n"
@@ -104,7 +105,8 @@ class ControlPlane:
             *(f"--etcd-servers={client}", f"--secure-port={self.port}", "--cert-dir=certs"),
             *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"),
             *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24"),
-            *("--token-auth-file=tokens.csv", "--authorization-mode=RBAC"),
+            *("--token-auth-file=tokens.csv", "--authorization-mode=Node,RBAC"),
+            *("--client-ca-file=clients.crt", "--enable-admission-plugins=NodeRestriction"),
             f"--service-account-issuer={self.url}",
             f"--service-account-key-file={self.signing_key}",
             f"--service-account-signing-key-file={self.signing_key}",
@@ -123,6 +125,13 @@ class ControlPlane:
             )
             account = "/api/v1/namespaces/kube-system/serviceaccounts/default"
             eventually(lambda: self._answers(account), "the controllers")
+
+    def _certify(self, name, subject, *signer):
+        """Returns the certificate and its key."""
+        files = [self.folder / f"{name}.{kind}" for kind in ("crt", "key")]
+        new = ("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", subject)
+        run("openssl", *new, *signer, "-out", files[0], "-keyout", files[1], cwd=self.folder)
+        return [base64.b64encode(file.read_bytes()).decode() for file in files]
 
     def _spawn(self, name, *flags):
         with open(self.folder / f"{name}.log", "w") as log:
@@ -145,7 +154,14 @@ class ControlPlane:
         ticks = sum(int(field) for stat in stats for field in stat.split()[13:15])
         return ticks / os.sysconf("SC_CLK_TCK")
 
-    def kubeconfig(self, user="operator", *, token=None, server=None):
+    def kubelets_kubeconfig(self, node):
+        signer = ("-CA", "clients.crt", "-CAkey", "clients.key")
+        pair = self._certify(node, f"/O=system:nodes/CN=system:node:{node}", *signer)
+        return self.kubeconfig(
+            node, login=dict(zip(("client-certificate-data", "client-key-data"), pair))
+        )
+
+    def kubeconfig(self, user="operator", *, token=None, server=None, login=None):
         authority = base64.b64encode(self.certificate.read_bytes()).decode()
         cluster = {"server": server or self.url, "certificate-authority-data": authority}
         config = {
@@ -154,7 +170,7 @@ class ControlPlane:
             "current-context": "rig",
             "contexts": [{"name": "rig", "context": {"cluster": "rig", "user": user}}],
             "clusters": [{"name": "rig", "cluster": cluster}],
-            "users": [{"name": user, "user": {"token": token or self.tokens[user]}}],
+            "users": [{"name": user, "user": login or {"token": token or self.tokens[user]}}],
         }
         path = self.folder / f"kubeconfig-{secrets.token_hex(4)}"
         path.write_text(json.dumps(config))

@@ -12,6 +12,17 @@ REAL_ROCM = "/srv/debian-rocm"  # Its rocminfo, where no package of the stand-in
 NAME, ADDRESS = "gpu1", "10.0.2.15"
 NEW_DRIVER = ".".join(amd_packages.CLASSIC[NEW].driver.split(".")[:3])
 
+# Only the kernel can log under its own facility.
+_SAY = r"""
+#include <linux/module.h>
+static char *line;
+static int times = 1;
+module_param(line, charp, 0);
+module_param(times, int, 0);
+int init_module(void) { while (times--) pr_info("%s\n", line); return 0; }
+void cleanup_module(void) {}
+MODULE_LICENSE("Dual MIT/GPL");
+"""
 _IMAGE = rf"""{WITH_APT}
     mkdir {REAL_ROCM}
     cp /usr/bin/rocminfo $(ldd /usr/bin/rocminfo | grep -oE '/\S*(hsa|drm|elf)\S*') \
@@ -20,6 +31,10 @@ _IMAGE = rf"""{WITH_APT}
     apt-get install -y --no-install-recommends libatomic1 libquadmath0 libnuma1 python3-yaml \
         libstdc++-11-dev munge slurm-client slurmctld slurmd containerd runc
     (cd /tmp; apt-get download busybox-static; dpkg-deb --extract busybox-static*.deb /srv/busybox)
+    mkdir /srv/say; cd /srv/say; echo 'obj-m := say.o' > Makefile
+    cat > say.c << 'END'
+{_SAY}END
+    make -C /lib/modules/*/build M=/srv/say modules; cd /
     # Slurm's units stay enabled, and do nothing without a slurm.conf.
     systemctl disable containerd
     # Each of these would cost every boot some seconds.
@@ -80,3 +95,6 @@ class Node(VirtualMachine):
 
     def release(self):
         return self.sh("/opt/rocm/bin/rocminfo").split()[1]
+
+    def kernel_says(self, line, times=1):
+        self.sh(f"""insmod /srv/say/say.ko 'line="{line}"' times={times}; rmmod say""")

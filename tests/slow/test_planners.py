@@ -61,6 +61,8 @@ ON = {
     "gpu_health_interval": 600,
     "gpu_health_ignore": ["pcie_width"],
     "gpu_health_slurm": False,
+    "gpu_health_kubernetes": False,
+    "gpu_health_max_drained": 3,
     "gpu_expected_gpus": 8,
 }
 SWITCHES = ("is_kubernetes_node", "gpu_access_cdi", "rocm_exporter_enabled", "gpu_health_enabled")

@@ -19,7 +19,7 @@ from rig.vm_slurm import Slurm
 pytestmark = pytest.mark.xdist_group("real_kernel")
 BOOT_ID, DRIVER = "/proc/sys/kernel/random/boot_id", "/sys/module/amdgpu/version"
 NODES = ["/dev/kfd", "/dev/dri/renderD128"]
-RAS = f"{SYSROOT}/sys/bus/pci/devices/0000:83:00.0/ras"
+SICK = "0000:83:00.0"
 START_AGENT = r"""
     printf '[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n' \
         > /etc/systemd/system/gpuagent.service
@@ -197,7 +197,28 @@ def test_a_failed_upgrade_brings_the_earlier_driver_back(node, with_dkms):
     assert node.sh("dpkg --audit; cat /opt/rocm/.info/version").startswith(NEW)
 
 
-def test_a_host_that_boots_with_a_sick_gpu_starts_no_job(node, slurm):
+def test_the_check_reads_the_real_log_also_once_it_has_wrapped(node):
+    def first_line(*options):
+        return node.sh(f"gpu-health {' '.join(options)} | head -1").strip()
+
+    lost = f"amdgpu {SICK}: amdgpu: device lost from bus!"
+    node.sh(f"""
+        ln -s /dev /proc {SYSROOT}; systemctl start gpu-health.service
+        echo '<3>{lost}' > /dev/kmsg
+        cp /usr/bin/python3 '/tmp/{lost}'
+        '/tmp/{lost}' -c 'import ctypes; ctypes.string_at(0)' || dmesg | grep '^.* amdgpu.*segfault'
+    """)
+    assert first_line() == "healthy: 2 GPUs"
+
+    node.kernel_says("x" * 500, times=1000)
+    node.kernel_says(lost)
+
+    assert "Linux version" not in node.sh("dmesg")
+    assert first_line() == f"unhealthy: kernel_log {SICK}"
+    assert first_line("--clear") == first_line() == "healthy: 2 GPUs"
+
+
+def test_a_host_that_boots_after_a_fault_starts_no_job(node, slurm):
     """An earlier test has installed the health check."""
     # The timer and the partition come back with the boot, and Slurm keeps no node out for it.
     node.sh("""
@@ -206,7 +227,8 @@ def test_a_host_that_boots_with_a_sick_gpu_starts_no_job(node, slurm):
         rm /etc/default/slurmctld
     """)
     queued = slurm.submit("next", "echo ran")
-    node.sh(f"mkdir -p {RAS}; printf 'ue: 1\\nce: 0\\n' > {RAS}/umc_err_count")
+    # No check sees it before the reboot, so only the journal can tell.
+    node.kernel_says(f"amdgpu {SICK}: amdgpu: ERROR: GPU over temperature range(SW CTF) detected!")
     assert (slurm.job_state(queued), slurm.node_state()) == ("PENDING", "idle none")
 
     node.reboot()
@@ -214,8 +236,8 @@ def test_a_host_that_boots_with_a_sick_gpu_starts_no_job(node, slurm):
     assert node.sh(f"cat {DRIVER}") == f"{NEW_DRIVER}\n"
     # With slurmd registered, the drain is all that holds the job back.
     slurm.wait_until("sinfo --noheader --format=%T | grep -x drained")
-    assert slurm.node_state().startswith("drained gpu-health:")
+    assert slurm.node_state().startswith(f"drained gpu-health: kernel_log {SICK}")
     assert slurm.job_state(queued) == "PENDING"
 
-    node.sh(f"rm -r {RAS}; systemctl start gpu-health.service")
+    node.sh("gpu-health --clear; systemctl start gpu-health.service")
     assert slurm.outcome(queued) == ["COMPLETED", "ran"]

@@ -69,6 +69,14 @@ def count(value: object, variable: str, least: int = 0, most: int | None = None)
     raise GpuError(f"{variable} is {value!r}. Give a whole number{bounds}.")
 
 
+def count_or_share(value: object, variable: str) -> str:
+    """As `3` or `10%`."""
+    given = re.fullmatch(r"0*([1-9][0-9]{0,8})(?:\.0)? *(%?)", _word(value))
+    if given and not (given[2] and int(given[1]) > 100):
+        return given[1] + given[2]
+    raise GpuError(f"{variable} is {value!r}. Give a number from 1 up, or a share from 1% to 100%.")
+
+
 def duration(value: object, variable: str, least: int = 0, most: int | None = None) -> int:
     """In seconds."""
     if given := re.fullmatch(r"([0-9]{1,9})(?:\.0)? *(s|sec|m|min|h|d|)", _word(value)):

@@ -1,6 +1,7 @@
 """The file through which gpu-health's timer hands its verdict to the exporter.
 
-The first line has the verdict and the time until which it holds. Each other is a finding.
+The first line has the verdict and the time until which it holds. Each other is a finding,
+or a warning if it starts with a question mark.
 """
 
 from __future__ import annotations
@@ -16,13 +17,15 @@ from .card import parse_number
 FILE = "/run/gpu-health/verdict"
 
 _VERDICTS = ("healthy", "unhealthy", "unknown")
+_Found = Iterable[tuple[str, "str | None"]]  # kinds and addresses
 
 
 def verdict_file(
-    verdict: str, seconds: int, findings: Iterable[tuple[str, str | None]]
+    verdict: str, seconds: int, findings: _Found, warnings: _Found = ()
 ) -> ManagedFile:
     lines = [f"{verdict} {int(time.time()) + seconds}"]
     lines += [f"{kind} {address or ''}" for kind, address in findings]
+    lines += [f"?{kind} {address or ''}" for kind, address in warnings]
     return ManagedFile(FILE, "\n".join(lines) + "\n")
 
 
@@ -43,4 +46,7 @@ def read_verdict(sysroot: str) -> list[metrics.Sample]:
     ):
         verdict, findings = "unknown", []
     samples: list[metrics.Sample] = [(metrics.HEALTH, (v,), v == verdict) for v in _VERDICTS]
-    return samples + [(metrics.HEALTH_FINDING, labels, 1) for labels in dict.fromkeys(findings)]
+    for kind, address in dict.fromkeys(findings):
+        metric = metrics.HEALTH_WARNING if kind.startswith("?") else metrics.HEALTH_FINDING
+        samples.append((metric, (kind.removeprefix("?"), address), 1))
+    return samples

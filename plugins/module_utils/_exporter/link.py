@@ -13,7 +13,8 @@ from .card import Card, parse_number
 from .gpu_metrics import Table, first
 
 _UPSTREAM_PORT = "../../"
-_ATI, _AMD, _VEGA_10_PORT = "0x1002", "0x1022", "0x1470"
+_ATI, _AMD = "0x1002", "0x1022"
+_OWN_PORTS = ("0x1470", "0x14c7", "0x1500")  # of Vega 10, the MI200 and the MI300
 _TRANSFERS_PER_TENTH = 10**8
 # Linux 6.1 puts an RDNA 3's generation where the table should have its speed.
 _TENTHS_OF_GENERATION: dict[int | None, int] = {1: 25, 2: 50, 3: 80, 4: 160, 5: 320}
@@ -46,7 +47,7 @@ def read_link(card: Card, table: Table) -> None:
 def _has_own_switch(card: Card) -> bool:
     vendor = card.text(f"{_UPSTREAM_PORT}vendor")
     if vendor == _AMD:  # as are the root ports and chipsets of AMD's processors
-        return card.text(f"{_UPSTREAM_PORT}device") == _VEGA_10_PORT
+        return card.text(f"{_UPSTREAM_PORT}device") in _OWN_PORTS
     return vendor == _ATI
 
 

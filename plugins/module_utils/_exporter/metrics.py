@@ -62,6 +62,9 @@ GPUS = Metric("amd_rocm_gpus", (), "AMD GPUs on the PCI bus, with or without a d
 ROCM = Metric("amd_rocm_version_info", ("version",), "Always 1. Names the installed ROCm.")
 HEALTH = Metric("amd_rocm_health", ("verdict",), "1 for gpu-health's verdict, 0 for the others.")
 HEALTH_FINDING = Metric("amd_rocm_health_finding", ("kind", "address"), "Always 1. What is wrong.")
+HEALTH_WARNING = Metric(
+    "amd_rocm_health_warning", ("kind", "address"), "Always 1. What takes no node out, but is odd."
+)
 ERRORS = Metric("amd_rocm_exporter_errors", (), "Reads that failed in this collection.")
 DURATION = Metric("amd_rocm_exporter_duration_seconds", (), "How long this collection took.")
 COLLECTED = Metric("amd_rocm_exporter_timestamp_seconds", (), "When this collection ended.")

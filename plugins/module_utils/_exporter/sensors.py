@@ -141,7 +141,9 @@ def _is_cool_radeon(card: Card) -> bool:
     return not card.gfx_target.startswith("gfx9") and degrees < limit - _HOTSPOT_MARGIN
 
 
-def read_ecc(card: Card) -> None:
+def read_ecc(card: Card) -> list[str]:
+    """Returns the files that the driver cannot fill for now."""
+    unready = []
     files = sorted(sysfs.list_names(f"{card.path}/ras"))
     blocks = {
         file.removesuffix("_err_count"): file for file in files if file.endswith("_err_count")
@@ -155,6 +157,8 @@ def read_ecc(card: Card) -> None:
             card.fail(f"ras/{file}", "not a list of counts")
         for key, count in counts.items():
             card.add(metrics.ECC_ERRORS, count, block, _SEVERITIES[key])
+        unready += [f"ras/{file}"] * (text == _ECC_NOT_READY)
+    return unready
 
 
 def read_bad_pages(card: Card) -> None:

@@ -24,10 +24,10 @@ def admit(examine: Callable[[], Verdict]) -> str:
     if os.path.exists(PASSED):
         return "The GPUs have been checked since the boot."
     for _attempt in wait.attempts(_DRIVER_SECONDS, pause=1):
-        if (verdict := examine()).healthy or not _may_be_loading(verdict):
+        if _lets_jobs_on(verdict := examine()) or not _may_be_loading(verdict):
             break
     line = f"{verdict.word}: {verdict.summary}."
-    if not verdict.healthy:
+    if not _lets_jobs_on(verdict):
         try:
             _keep_jobs_off(verdict)
         except GpuError as error:
@@ -41,8 +41,13 @@ def let_pass() -> None:
     write_file(ManagedFile(PASSED, ""))
 
 
+def _lets_jobs_on(verdict: Verdict) -> bool:
+    """The timer weighs an inferred fault, once the ports have had time to come up."""
+    return bool(verdict.healthy) or verdict.is_free_of_certain_faults
+
+
 def _may_be_loading(verdict: Verdict) -> bool:
-    return all(fault.kind in _WHILE_IT_LOADS for fault in verdict.findings)
+    return all(fault.kind in _WHILE_IT_LOADS or fault.inferred for fault in verdict.findings)
 
 
 def _keep_jobs_off(verdict: Verdict) -> None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from .._base.errors import GpuError
 from .._base.values import count
 from . import settings
-from .check import check
+from .check import check, clear, remember
 from .verdict import Verdict
 
 PROGRAM = "gpu-health"
@@ -24,17 +24,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(argv)
     if options.before_slurmd:
         return _before_slurmd(options)
+    if options.cordon:
+        return _cordon(options.cordon)
     # slurmd passes no arguments, and heeds no exit code. A job has this variable too.
     run_by_slurmd = "SLURMD_NODENAME" in os.environ and "SLURM_JOB_ID" not in os.environ
+    acts = options.act or run_by_slurmd
     try:
         chosen = _choose(options)
-        verdict = _check(chosen)
+        if options.clear:
+            clear(chosen.sysroot)
+        verdict = _check(chosen, remembers=acts or options.clear)
     except Exception as error:  # Python would exit with 1, which says that a GPU is sick.
         verdict = Verdict(
             None, [], [], [str(error) if isinstance(error, GpuError) else repr(error)]
         )
     else:
-        if options.act or run_by_slurmd:
+        if acts:
             from .act import act  # Imported late, to spare every other run.
 
             for line in act(verdict, chosen):
@@ -44,8 +49,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _EXIT_CODES[verdict.healthy]
 
 
-def _check(chosen: settings.Settings) -> Verdict:
-    return check(chosen.sysroot, chosen.expected_gpus, chosen.ignore)
+def _check(chosen: settings.Settings, *, remembers: bool = False) -> Verdict:
+    return (remember if remembers else check)(chosen.sysroot, chosen.expected_gpus, chosen.ignore)
+
+
+def _cordon(step: str) -> int:
+    """For the role. It prints only why it failed."""
+    from .kubelet import find_kubelet  # Imported late, to spare every other run.
+    from .kubernetes import Node
+
+    try:
+        if kubelet := find_kubelet():
+            (Node.uncordon if step == "lift" else Node.read)(Node(kubelet))
+    except GpuError as error:
+        print(error, flush=True)
+        return 1
+    return 0
 
 
 def _before_slurmd(options: argparse.Namespace) -> int:
@@ -72,8 +91,14 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--json", action="store_true", help="print what the module returns")
     parser.add_argument(
-        "--act", action="store_true", help="also tell the exporter, and drain or resume in Slurm"
+        "--act", action="store_true", help="also remember, and tell the exporter and the scheduler"
     )
+    parser.add_argument(
+        "--clear",
+        action="store_true",
+        help="forget past faults, and take the present GPUs and ports as the baseline",
+    )
+    parser.add_argument("--cordon", choices=("try", "lift"), help=argparse.SUPPRESS)
     parser.add_argument("--before-slurmd", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args(argv)
 
@@ -92,4 +117,5 @@ def _choose(options: argparse.Namespace) -> settings.Settings:
 def _text(verdict: Verdict) -> str:
     """The summary comes first, as node-problem-detector keeps 80 bytes unless told otherwise."""
     lines = [f"{verdict.word}: {verdict.summary}", *(f.message for f in verdict.findings)]
-    return "\n".join(lines + verdict.errors + [f"Ignored: {f.message}" for f in verdict.ignored])
+    lines += [*verdict.errors, *(f"Warning: {each.message}" for each in verdict.warnings)]
+    return "\n".join(lines + [f"Ignored: {fault.message}" for fault in verdict.ignored])

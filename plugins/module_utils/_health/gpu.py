@@ -9,55 +9,72 @@ from typing import NamedTuple
 
 from .._exporter import link, metrics, sensors
 from .._exporter.card import Card, parse_number
+from .._exporter.gpu_metrics import Table
 from .._hardware.count import Device
 from .._system import sysfs
-from .verdict import Fault, fault_of
+from . import ras, xgmi
+from .verdict import Problem
 
 _FACT_FAULTS = {
-    "failed": ("unresponsive", "failed to suspend or to resume"),
+    "failed": ("unresponsive", "has failed to suspend or to resume"),
     "no_compute": ("no_compute", "is not listed by KFD, so ROCm cannot use it"),
 }
 _COMMAND_AND_STATUS = slice(4, 8)  # The IDs before them are all ones on any virtual function.
+_BUSY_PERCENT = 90
 
 
 class Examination(NamedTuple):
-    faults: list[Fault]
+    problems: list[Problem]  # with the warnings
     errors: list[str]
     lanes: int | None = None
     is_narrow_by_design: bool = False
+    member: xgmi.Member | None = None
+    hive_events: str = ""
 
 
-def examine(gpu: Device, path: str) -> Examination:
-    if gpu["driver"] not in (None, "amdgpu") and not gpu.get("fault"):
-        return Examination([], [])  # It was handed to virtual machines.
-    card = Card(gpu["address"], path, gpu["gfx_target"] or "")
+def examine(gpu: Device, path: str, kernel: str) -> Examination:
+    """`kernel` is the release of Linux, which is that of its own amdgpu."""
+    address = gpu["address"]
     awake = sysfs.power_status(path) not in (*sysfs.ASLEEP, "error")
     if awake and _has_left_the_bus(path):
-        return Examination([fault_of(gpu, "unresponsive", "no longer answers on the PCI bus")], [])
+        silent = Problem("unresponsive", address, "has stopped answering on the PCI bus")
+        return Examination([silent], [])
+    if gpu["vendor"] != "amd" or (gpu["driver"] not in (None, "amdgpu") and not gpu.get("fault")):
+        return Examination([], [])  # Another's driver has it, or it was handed to guests.
+    card = Card(address, path, gpu["gfx_target"] or "")
     readable = awake and gpu["driver"] == "amdgpu"
-    faults = [fault_of(gpu, *problem) for problem in _problems(gpu, card, readable=readable)]
+    found = _problems(gpu, card, gpu["driver_version"] or kernel, readable=readable)
+    problems = [Problem(kind, address, text) for kind, text in found]
+    events = ras.grave_events(card) if readable and not card.dead else ""
     errors = [f"Cannot read {error.removeprefix(f'{card.name}: ')}." for error in card.errors]
     if card.refused:
         # A GPU that has just dozed off, or is waking, refuses in the same way as one in reset.
         if sysfs.power_status(path) not in (*sysfs.ASLEEP, "resuming"):
-            errors.append(f"The GPU at {card.name} is being reset. Check again in a minute.")
-    elif readable and not card.dead:
-        return Examination(faults, errors, *_width(Card(card.name, path, card.gfx_target)))
-    return Examination(faults, errors)
+            errors.append(being_reset(address))
+    elif readable and not card.dead:  # What fails from here on is for the exporter to report.
+        table = sensors.read_table(card)
+        problems += _slow_clock(card)
+        member = _member(gpu, card, table) if gpu["partitions"] else None
+        return Examination(problems, errors, *_width(card, table), member, events)
+    return Examination(problems, errors, hive_events=events)
 
 
-def _problems(gpu: Device, card: Card, *, readable: bool) -> Iterator[tuple[str, str]]:
+def being_reset(address: str | None) -> str:
+    return f"The GPU{f' at {address}' * bool(address)} is being reset. Check again in a minute."
+
+
+def _problems(gpu: Device, card: Card, driver: str, *, readable: bool) -> Iterator[tuple[str, str]]:
     if gpu["driver"] is None:
         yield "no_driver", "has no driver"
     elif gpu.get("fault"):
         yield _FACT_FAULTS[gpu["fault"]]
     if fatal := _fatal_pcie_errors(card):
-        yield "pcie_errors", f"has had fatal PCIe errors: {fatal} since the host started"
+        yield "pcie_errors", f"has had fatal PCIe errors: {fatal} in one boot"
     if readable:
         if _has_lost_its_sensors(card):
-            yield "unresponsive", "no longer gives its temperature"
+            yield "unresponsive", "has stopped giving its temperature"
         elif not card.refused:
-            yield from _memory_problems(card)
+            yield from ras.problems(card, driver)
 
 
 def _has_left_the_bus(path: str) -> bool:
@@ -91,24 +108,26 @@ def _has_lost_its_sensors(card: Card) -> bool:
     return card.dead
 
 
-def _memory_problems(card: Card) -> Iterator[tuple[str, str]]:
-    sensors.read_ecc(card)
-    sensors.read_bad_pages(card)
-    uncorrectable = [
-        f"{count:.0f} in {labels[1]}"
-        for metric, labels, count in card.samples
-        if metric == metrics.ECC_ERRORS and labels[2] == "uncorrectable" and count
-    ]
-    if uncorrectable:
-        yield "ecc", f"has had uncorrectable errors: {', '.join(uncorrectable)}"
-    pages = {status: card.reading(metrics.BAD_PAGES, status) for status in ("pending", "failed")}
-    if unretired := [f"{count:.0f} {status}" for status, count in pages.items() if count]:
-        yield "bad_pages", f"has bad memory pages that are not retired: {', '.join(unretired)}"
+def _slow_clock(card: Card) -> Iterator[Problem]:
+    """The levels read like `0: 500Mhz`. One that sleeps, as an idle GPU does, has `S: 62Mhz *`."""
+    if (card.number("gpu_busy_percent") or 0) >= _BUSY_PERCENT:
+        levels = card.text("pp_dpm_sclk").lower()
+        present = re.search(r"(\d+)mhz \*", levels)
+        lowest = min(map(int, re.findall(r"^\d+: (\d+)mhz(?! \*)", levels, re.M)), default=0)
+        if present and int(present[1]) < lowest / 2 and not re.search(r"^0: .*\*", levels, re.M):
+            text = f"is busy at {present[1]} MHz, and its lowest level is {lowest}"
+            yield Problem("clock", card.name, text)
 
 
-def _width(card: Card) -> tuple[int | None, bool]:
+def _member(gpu: Device, card: Card, table: Table) -> xgmi.Member:
+    hive, links = card.text("xgmi_hive_info/xgmi_hive_id"), table.get("xgmi_up", [])
+    is_meshed = gpu["device_id"] in xgmi.MESHED
+    return xgmi.Member("" if hive == "0" else hive, is_meshed, links.count(1), links.count(0))
+
+
+def _width(card: Card, table: Table) -> tuple[int | None, bool]:
     """The link's lanes, and whether the slot or power saving explains why they are no more."""
-    link.read_link(card, sensors.read_table(card))
+    link.read_link(card, table)
     lanes = card.reading(metrics.PCIE_LANES)
     if lanes is None:
         return None, False

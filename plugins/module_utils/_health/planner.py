@@ -11,43 +11,49 @@ from pathlib import Path
 from typing import Any
 
 from .._base.errors import GpuError
-from .._base.plan import Finding, Plan
-from .._base.values import count, duration, is_unset, switch
+from .._base.plan import Action, Finding, Plan
+from .._base.values import count, count_or_share, duration, is_unset, switch
 from .._exporter.health import FILE as VERDICT
 from .._hardware.count import counted_gpus
 from .._hardware.watchdog import watched
 from .._system import systemd
 from .._system.deployment import Deployment, require_systemd_and_python
 from .._system.files import ManagedFile
-from .._system.slurm import find_node
-from . import boot, cards, settings, units
-from .check import check, detect
+from .._system.footprint import tidy
+from . import boot, cards, plan_schedulers, settings, store, units
+from .check import check
 from .settings import Settings
-from .slurm import has_drained
+from .sight import detect
 from .units import JOB, PROGRAM, TIMER
+from .verdict import Fault
 
 
 def plan_health(
     options: Mapping[str, Any], devices: Sequence[Mapping[str, Any]], sysroot: str
 ) -> Plan:
     plan = plan_setup(options, sysroot)
-    plan.state = {"healthy": None, "faults": []}
+    plan.state = {"healthy": None, "findings": []}
     if plan.refusals:
         return plan
     chosen = _parse(options, sysroot, plan, _wish(options))
     verdict = check(sysroot, chosen.expected_gpus, chosen.ignore, devices)
-    messages = [fault.message for fault in verdict.findings]
-    plan.state = {"healthy": verdict.healthy, "faults": messages or verdict.errors}
+    plan.state = {"healthy": verdict.healthy, "findings": verdict.as_dict()["findings"]}
     if _wish(options) != "off":
         reported = _reported_by_the_fleet(options, devices)
         plan.findings += [
-            Finding("gpu_count" if fault.kind == "missing" else "health", "drift", fault.message)
+            Finding(_kind_in_report(fault), "drift", fault.message)
             for fault in verdict.findings
-            if fault.kind not in reported
+            if fault.kind not in reported or fault.since
         ]
+        for warning in verdict.warnings:
+            plan.notice(warning.message)
         for error in verdict.errors:
             plan.notice(f"The GPUs' health is not known in full. {error}")
     return plan
+
+
+def _kind_in_report(fault: Fault) -> str:
+    return "gpu_count" if fault.kind == "missing" and not fault.remembered else "health"
 
 
 def _reported_by_the_fleet(
@@ -64,10 +70,14 @@ def plan_setup(options: Mapping[str, Any], sysroot: str) -> Plan:
     with plan.refusing():
         wish = _wish(options)
     chosen = _parse(options, sysroot, plan, wish)
-    resumes, drained = False, None
-    if wish == "off" or (wish == "on" and not chosen.slurm):
+    resumes, drained, acting = False, None, plan_schedulers.acting_now()
+    if acting.slurm and (wish == "off" or (wish == "on" and not chosen.slurm)):
         with plan.refusing():
-            resumes, drained = _ask_slurm(plan)
+            resumes, drained = plan_schedulers.ask_slurm(plan)
+    if wish == "on" and chosen.kubernetes:
+        with plan.refusing():
+            is_node = switch(options.get("is_kubernetes_node"), "is_kubernetes_node") == "on"
+            plan_schedulers.plan_cordoning(plan, is_node=is_node)
     deployment = Deployment()
     if wish == "on":
         with plan.refusing():
@@ -76,10 +86,15 @@ def plan_setup(options: Mapping[str, Any], sysroot: str) -> Plan:
             deployment = _installed(plan, chosen, _cards_file(chosen.sysroot, forget=forget))
     elif wish == "off":
         files = [file.path for file in units.files(Settings())]
-        folders = [os.path.dirname(VERDICT), os.path.dirname(cards.PATH), PROGRAM.library]
-        deployment = Deployment(obsolete=[*files, PROGRAM.path, *folders], units=(TIMER, JOB))
-    if resumes:
-        deployment = replace(deployment, before=_resume)
+        folders = [*map(os.path.dirname, (VERDICT, cards.PATH)), store.FOLDER, PROGRAM.library]
+        deployment = Deployment(
+            obsolete=[*files, PROGRAM.path, *folders],
+            units=(TIMER, JOB),
+            after=partial(tidy, store.FOLDER),
+        )
+    uncordons = acting.kubernetes and (wish == "off" or not chosen.kubernetes)
+    release = partial(_release, plan, resumes=resumes, uncordons=uncordons, then=deployment.before)
+    deployment = replace(deployment, before=release)
     plan.changes += deployment.changes()
     if drained:
         plan.changes.append(deployment.change("resume", f"the Slurm node {drained}"))
@@ -104,8 +119,14 @@ def _parse(options: Mapping[str, Any], sysroot: str, plan: Plan, wish: str) -> S
             seconds = duration(options["interval"], "gpu_health_interval", 10, 3600)
             chosen = chosen._replace(interval=seconds)
     with plan.refusing():
-        if switch(options.get("slurm"), "gpu_health_slurm") == "off":
-            chosen = chosen._replace(slurm=False)
+        chosen = chosen._replace(slurm=switch(options.get("slurm"), "gpu_health_slurm") != "off")
+    with plan.refusing():
+        cordons = switch(options.get("kubernetes"), "gpu_health_kubernetes") != "off"
+        chosen = chosen._replace(kubernetes=cordons)
+    with plan.refusing():
+        if not is_unset(options.get("max_drained")):
+            most = count_or_share(options["max_drained"], "gpu_health_max_drained")
+            chosen = chosen._replace(max_drained=most)
     return chosen
 
 
@@ -133,7 +154,7 @@ def _cards_file(sysroot: str, *, forget: bool) -> ManagedFile:
     recorded = "" if forget else vendor
     if recorded != "amd":
         with suppress(GpuError):  # The verdict tells of it.
-            vendor = cards.vendor_of(watched(lambda: detect(sysroot, recorded))) or recorded
+            vendor = cards.vendor_of(watched(lambda: detect(sysroot, recorded)[0])) or recorded
     return ManagedFile(cards.PATH, f"{vendor}\n")
 
 
@@ -170,41 +191,14 @@ def _prove(plan: Plan, chosen: Settings) -> None:
             f"{JOB} gives no verdict. Put right what its log names, then run again: "
             f"{systemd.log(JOB)}{started.stderr}"
         )
-    try:
-        if chosen.slurm and (node := find_node()):
-            node.status()
-    except GpuError as error:
-        plan.parting.append(
-            f"The health check cannot drain this node yet. {error} "
-            "Put that right, or set gpu_health_slurm to false."
-        )
+    if chosen.slurm:
+        plan_schedulers.try_slurm(plan)
 
 
-def _resume() -> None:
-    """Nothing would lift the check's own drain later."""
-    if (node := find_node()) and has_drained(node):
-        node.resume()
-
-
-def _ask_slurm(plan: Plan) -> tuple[bool, str | None]:
-    """Whether to look for our drain once the timer has stopped, and the node that has it now."""
-    if not _may_have_drained():
-        return False, None
-    node = None
-    try:
-        return True, node.name if (node := find_node()) and has_drained(node) else None
-    except GpuError as error:
-        if node and node.is_running:
-            raise GpuError(
-                f"Cannot tell whether the health check has drained this node. {error} "
-                "Run again when Slurm's controller answers."
-            ) from error
-    plan.notice("Slurm does not answer. If gpu-health has drained this node, resume it by hand.")
-    return False, None
-
-
-def _may_have_drained() -> bool:
-    try:
-        return os.path.exists(settings.PATH) and settings.load().slurm
-    except GpuError:
-        return True
+def _release(plan: Plan, *, resumes: bool, uncordons: bool, then: Action | None) -> None:
+    if resumes:
+        plan_schedulers.resume()
+    if uncordons:
+        plan_schedulers.uncordon(plan)
+    if then:
+        then()

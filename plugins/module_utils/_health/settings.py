@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._base.errors import GpuError
 from .._base.values import words
-from .verdict import REMEDIES
+from .verdict import REMEDIES, WARNINGS
 
 PATH = "/etc/gpu-health.json"
 
@@ -21,17 +21,22 @@ class Settings(NamedTuple):
     ignore: tuple[str, ...] = ()
     interval: int = 60
     slurm: bool = True
+    kubernetes: bool = True
+    max_drained: str = "10%"
 
     def as_text(self) -> str:
         header = {"#": "Managed by Ansible: gpufleet.node.gpu_health"}
         return json.dumps({**header, **self._asdict()}, indent=2) + "\n"
 
 
+_NOT_IN_RELEASE_1 = {key: Settings._field_defaults[key] for key in ("kubernetes", "max_drained")}
+
+
 def load(path: str | None = None) -> Settings:
     path = path or PATH
     try:
         with open(path, encoding="utf-8") as file:
-            saved = json.load(file)
+            saved = {**_NOT_IN_RELEASE_1, **json.load(file)}
         return Settings(*(type(usual)(saved[key]) for key, usual in Settings()._asdict().items()))
     except FileNotFoundError:
         return Settings()
@@ -44,7 +49,7 @@ def parse_ignore(value: object, name: str) -> tuple[str, ...]:
     for word in map(str.lower, words(value)):
         if address := _ADDRESS.fullmatch(word):
             accepted.add(word if address[1] else f"0000:{word}")
-        elif word in REMEDIES:
+        elif word in REMEDIES or word in WARNINGS:
             accepted.add(word)
         else:
             raise GpuError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._maintenance.marks import HEALTH
 from .._system.slurm import Node, Status
+from .limit import has_room
 from .verdict import Verdict
 
 # A resume would call off a reboot that someone has asked Slurm for. And a node that is resumed
@@ -15,11 +16,24 @@ def has_drained(node: Node) -> bool:
     return _is_ours(node.status())
 
 
-def follow(node: Node, verdict: Verdict) -> str | None:
+def follow(node: Node, verdict: Verdict, max_drained: str) -> str | None:
     """Returns what was done, if anything."""
-    if verdict.healthy is False:
-        return take_out(node, verdict)
-    if not (verdict.healthy and verdict.gpus):
+    if verdict.is_inferred:
+        return _take_out_within(node, verdict, max_drained)
+    return take_out(node, verdict) if verdict.healthy is False else _give_back(node, verdict)
+
+
+def _take_out_within(node: Node, verdict: Verdict, max_drained: str) -> str | None:
+    if has_room(node.name, node.cluster(), max_drained):
+        done = take_out(node, verdict)
+        if not done or has_room(node.name, node.cluster(), max_drained):
+            return done
+    _give_back(node, verdict)
+    return f"gpu_health_max_drained is reached, so {node.name} is not kept out for this."
+
+
+def _give_back(node: Node, verdict: Verdict) -> str | None:
+    if not verdict.is_free_of_certain_faults:
         return None
     status = node.status()
     is_early = any(flag.startswith(_TOO_EARLY) for flag in status.flags)

@@ -48,7 +48,8 @@ TimeoutStopSec=5
 TasksMax=64
 RuntimeDirectory=gpu-health
 RuntimeDirectoryPreserve=yes
-# It stays root, as Slurm takes a drain from no one else.
+StateDirectory=gpufleet/health
+# It stays root, for the kernel's log, the kubelet's credentials and Slurm's drain.
 NoNewPrivileges=yes
 ProtectSystem=strict
 ProtectHome=read-only

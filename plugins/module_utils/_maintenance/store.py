@@ -11,7 +11,7 @@ from dataclasses import replace
 from .._base.errors import GpuError
 from .._system import locks
 from .._system.files import ManagedFile, read_file, write_file
-from .._system.footprint import RECORD
+from .._system.footprint import RECORD, tidy
 from .record import LEASE, Record
 
 _LOCK = "/run/gpufleet-maintenance.lock"
@@ -37,8 +37,7 @@ def save(record: Record | None) -> None:
     if record is None:
         with suppress(FileNotFoundError):
             os.unlink(RECORD)
-        with suppress(OSError):  # Something else lies there.
-            os.rmdir(os.path.dirname(RECORD))
+        tidy(RECORD)
         return
     now = int(time.time())
     stamped = replace(record, since=record.since or now, last_step=now)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
-RECORD = "/var/lib/gpufleet/maintenance.json"
+STATE = "/var/lib/gpufleet"
+RECORD = f"{STATE}/maintenance.json"
 
 # What each role leaves.
 _PATHS = (
@@ -22,3 +24,9 @@ _PATHS = (
 
 def is_set_up() -> bool:
     return any(map(os.path.exists, _PATHS))
+
+
+def tidy(removed: str) -> None:
+    """Remove its folder too."""
+    with suppress(OSError):  # Something else lies there.
+        os.rmdir(os.path.dirname(removed))

@@ -48,6 +48,7 @@ def _entry(host: Host) -> dict[str, Any]:
         "partition_modes": host.state.get("gpu_partition", {}).get("modes"),
         "cdi": host.state.get("gpu_access", {}).get("cdi"),
         "healthy": host.state.get("gpu_health", {}).get("healthy"),
+        "health_findings": host.state.get("gpu_health", {}).get("findings"),
         "reboot_required": rocm.get("reboot_required"),
         "drift": has_drifted(host),
         "findings": [{"kind": found.kind, "message": found.message} for found in _findings(host)],

@@ -14,8 +14,9 @@ from http import HTTPStatus
 
 from ...module_utils._base.errors import GpuError, OutageError, RefusedError
 from ...module_utils._base.plan import Change, Impact
+from ...module_utils._maintenance.cordon import HEALTH_ANNOTATION, HEALTH_MANAGER, cordon_setters
 from ...module_utils._maintenance.guard import REMEDY
-from ...module_utils._maintenance.marks import OURS, Kind, Marks, Standing, read_marks
+from ...module_utils._maintenance.marks import HEALTH, OURS, Kind, Marks, Standing, read_marks
 from .._controller.terminal import show
 from .._kubernetes.advertisers import is_advertised
 from .._kubernetes.api import Api, ApiError
@@ -122,7 +123,7 @@ class Kubernetes:
     def _claim(self, node: Object, marks: Marks, *, cordon: bool) -> None:
         """The server removes what we claimed before and do not now, unless another claims it."""
         metadata = {key: node["metadata"][key] for key in ("name", "uid", "resourceVersion")}
-        if text := str(marks._replace(other="")).removeprefix(f"{OURS} "):
+        if text := str(marks._replace(health="", other="")).removeprefix(f"{OURS} "):
             metadata["annotations"] = {ANNOTATION: text}
         body = {
             "apiVersion": "v1",
@@ -144,31 +145,28 @@ def standing(node: Object) -> Standing:
         return Standing()
     text = _annotation(node)
     marks = Marks() if text is None else read_marks(f"{OURS} {text}")
-    setters = _cordon_setters(node)
-    if not _is_our_cordon(node):
-        marks = marks._replace(other=f"cordoned by {' and '.join(setters) or 'someone else'}")
-    elif not any(marks):  # Someone has removed the annotation.
-        marks = marks.plus("module", "maintenance")
+    setters = cordon_setters(node)
+    others = [setter for setter in setters if setter != HEALTH_MANAGER]
+    if _is_our_cordon(node):
+        # Someone may have removed the annotation.
+        marks = marks if any(marks) else marks.plus("module", "maintenance")
+    elif others or not setters:
+        marks = marks._replace(other=f"cordoned by {' and '.join(others) or 'someone else'}")
+    else:
+        marks = Marks()
+    if HEALTH_MANAGER in setters:
+        marks = marks._replace(health=f"{HEALTH} {_annotation(node, HEALTH_ANNOTATION) or 'sick'}")
     times = [_seconds(time) for time in setters.values() if time]
     return Standing(marks, is_drained=True, reason=str(marks), since=min(times, default=None))
 
 
-def _annotation(node: Object) -> str | None:
+def _annotation(node: Object, key: str = ANNOTATION) -> str | None:
     annotations: dict[str, str] = node["metadata"].get("annotations", {})
-    return annotations.get(ANNOTATION)
+    return annotations.get(key)
 
 
 def _is_our_cordon(node: Object) -> bool:
-    return _MANAGER in _cordon_setters(node)
-
-
-def _cordon_setters(node: Object) -> dict[str, str | None]:
-    """Each with the time at which it last wrote to the Node."""
-    return {
-        entry.get("manager", "someone else"): entry.get("time")
-        for entry in node["metadata"].get("managedFields", [])
-        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
-    }
+    return _MANAGER in cordon_setters(node)
 
 
 def _seconds(time: str) -> int:

@@ -5,7 +5,8 @@ argument_specs:
     description:
       - >-
         Checks the GPUs, and with C(gpu_health_enabled) installs C(gpu-health) and a timer that
-        runs it. Under Slurm, that drains a sick node and resumes it when it is well.
+        runs it. That remembers faults, and keeps a sick node out of Slurm or Kubernetes until it
+        is well.
       - >-
         The checks, the metric and the use with Kubernetes are described in the collection's
         C(docs/reference/health.md).
@@ -30,10 +31,25 @@ argument_specs:
           drain that the check has made.
         type: raw
         default: true
+      gpu_health_kubernetes:
+        description: >-
+          Whether to cordon the host's own Node, on a host that has a kubelet. V(false) also lifts
+          a cordon that the check has made.
+        type: raw
+        default: true
+      gpu_health_max_drained:
+        description: >-
+          How many of Slurm's GPU nodes inferred faults may take out, as a number or a share. It
+          is never less than one.
+        type: raw
+        default: 10%
+      is_kubernetes_node:
+        description: V(true) asks for a notice if the kubelet's credentials cannot be found.
+        type: raw
       gpu_expected_gpus:
         description: >-
-          How many GPUs the host must have. Without it, one that vanishes from the PCI bus is not
-          missed. Left unset, the installed check keeps the count that it has. V(0) clears it.
+          How many GPUs the host must have. Without it, one that was gone before the check was
+          installed is not missed. Left unset, the installed check keeps the count that it has. V(0) clears it.
         type: raw
       gpu_sysroot:
         description: The folder under which the check reads C(sys/). Unset, it is C(/).

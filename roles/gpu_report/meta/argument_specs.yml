@@ -67,4 +67,6 @@ argument_specs:
       gpu_health_interval: *of_gpu_health
       gpu_health_ignore: *of_gpu_health
       gpu_health_slurm: *of_gpu_health
+      gpu_health_kubernetes: *of_gpu_health
+      gpu_health_max_drained: *of_gpu_health
       gpu_expected_gpus: *of_gpu_health

@@ -11,6 +11,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._health import (
     act,
     boot,
     cli,
+    plan_schedulers,
     planner,
     settings,
     units,
@@ -23,13 +24,14 @@ from ansible_collections.gpufleet.node.plugins.module_utils._system.slurm import
 
 WELL, UNKNOWN = Verdict(2, [], [], []), Verdict(2, [], [], ["Cannot read a counter."])
 SICK, LOADING = (Verdict(2, [Fault(kind, "A", "")], [], []) for kind in ("ecc", "no_driver"))
+FLAPPING = Verdict(2, [Fault("rdma", "B", "", inferred=True)], [], [])
 OURS = "gpu-health: ecc A"
 
 
 class SlurmNode:
     """Notes in `told` each drain's reason and each resume. Without a state, Slurm is silent."""
 
-    name, is_running = "gpu1", True
+    name, is_running, gres = "gpu1", True, "gpu:8"
     # As systemctl shows ExecStart.
     UNIT = SimpleNamespace(
         stdout="{ path=/opt/slurm/sbin/slurmd ; argv[]=/opt/slurm/sbin/slurmd -D "
@@ -42,7 +44,7 @@ class SlurmNode:
     def status(self):
         if not self.state:
             raise GpuError("Unable to contact slurm controller.")
-        return Status(frozenset(self.state.split("+")), self.reason, gres="", boot_time=0)
+        return Status(frozenset(self.state.split("+")), self.reason, self.gres, boot_time=0)
 
     def drain(self, reason):
         self.state, self.reason = f"{self.state}+DRAIN", reason
@@ -83,8 +85,57 @@ class SlurmNode:
 )
 def test_the_node_follows_the_verdict(verdict, state, reason, told):
     node = SlurmNode(state, reason)
-    follow(node, verdict)
+    follow(node, verdict, "10%")
     assert node.told == told
+
+
+def cluster_of(gpu_nodes, others=0):
+    nodes = [SlurmNode("IDLE") for _node in range(gpu_nodes + others)]
+    for number, node in enumerate(nodes):
+        node.name, node.gres = f"n{number:03}", "gpu:8" if number < gpu_nodes else "(null)"
+        node.cluster = lambda: {each.name: each.status() for each in nodes}
+    return nodes
+
+
+def drained(nodes):
+    return [number for number, node in enumerate(nodes) if node.status().is_drained]
+
+
+@pytest.mark.parametrize(("gpu_nodes", "most", "out"), [(25, "10%", 2), (3, "10%", 1), (9, "4", 4)])
+def test_a_bad_switch_takes_out_no_more_than_its_share_of_the_gpu_nodes(gpu_nodes, most, out):
+    nodes = cluster_of(gpu_nodes, others=100)
+
+    for _interval in range(2):
+        for node in reversed(nodes[:gpu_nodes]):
+            follow(node, FLAPPING, most)
+
+    assert drained(nodes) == list(range(gpu_nodes - out, gpu_nodes))
+    assert sum(len(node.told) for node in nodes) == out
+
+
+def test_nodes_that_drain_in_one_instant_settle_within_the_limit():
+    nodes = cluster_of(20)
+    before = nodes[0].cluster()
+    for node in nodes:
+        looks = iter([before])
+        node.cluster = lambda looks=looks, real=node.cluster: next(looks, None) or real()
+        follow(node, FLAPPING, "2")
+
+    assert drained(nodes) == [0, 1]
+
+
+def test_a_certain_fault_neither_heeds_the_limit_nor_uses_it_up():
+    nodes = cluster_of(4)
+    both = FLAPPING._replace(findings=[*FLAPPING.findings, *SICK.findings])
+
+    for node, verdict in zip(nodes, (SICK, FLAPPING, FLAPPING, both)):
+        follow(node, verdict, "1")
+
+    assert drained(nodes) == [0, 1, 3]
+    follow(nodes[3], FLAPPING._replace(errors=["The memory is damaged."]), "1")
+    assert drained(nodes) == [0, 1, 3]
+    follow(nodes[3], FLAPPING, "1")
+    assert drained(nodes) == [0, 1]
 
 
 @pytest.fixture
@@ -113,6 +164,7 @@ def start(monkeypatch, tmp_path):
     ("verdict", "node", "starts", "told"),
     [
         (WELL, SlurmNode(None), True, []),
+        (FLAPPING, SlurmNode(None), True, []),
         (WELL, SlurmNode("IDLE+DRAIN", OURS), True, []),
         (SICK, SlurmNode("IDLE"), True, [OURS]),
         (SICK, SlurmNode("DOWN+NOT_RESPONDING", "Not responding"), True, [OURS]),
@@ -180,7 +232,7 @@ def test_only_the_timer_and_slurmd_drain(monkeypatch, argv, variables, slurm, to
     node = SlurmNode("IDLE")
     monkeypatch.setattr(os, "environ", dict.fromkeys(variables, "1"))
     monkeypatch.setattr(settings, "load", lambda: settings.Settings(slurm=slurm))
-    monkeypatch.setattr(cli, "check", lambda *_: SICK)
+    monkeypatch.setattr(cli, "_check", lambda *_, **__: SICK)
     monkeypatch.setattr(act, "write_file", lambda _file: None)
     monkeypatch.setattr(act, "find_node", lambda: node)
 
@@ -196,7 +248,7 @@ def turn_off(monkeypatch, tmp_path):
     monkeypatch.setattr(deployment, "_remove", lambda _paths: None)
 
     def turn_off(node):
-        monkeypatch.setattr(planner, "find_node", lambda: node)
+        monkeypatch.setattr(plan_schedulers, "find_node", lambda: node)
         planner.plan_setup({"enabled": False}, "/").accepted().apply()
         return node.told
 

@@ -5,27 +5,20 @@ import shutil
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._hardware import watchdog
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.scan import scan
 from ansible_collections.gpufleet.node.plugins.module_utils._health.check import check
 from ansible_collections.gpufleet.node.plugins.module_utils._health.settings import parse_ignore
 from ansible_collections.gpufleet.node.plugins.module_utils._health.verdict import REMEDIES
 from rig import health, machines
-from rig.health import FIRST, SECOND, THIRD, aer
+from rig.health import ECC, FIRST, SECOND, THIRD, aer
 
 HWMON = "hwmon/hwmon0"
-ECC = {"ras/aca_umc": "ue: 2\nce: 0\nde: 0"}
 PAGE = "0x00000001 : 0x00001000 : "
 
 
 @pytest.fixture
 def machine(tmp_path):
     return health.mi300x(tmp_path)
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(watchdog, "PATIENCE", 0.5)
 
 
 def found(machine, *arguments):
@@ -51,10 +44,9 @@ def test_a_captured_machine_lacks_nothing_but_the_driver_that_it_was_captured_wi
         (ECC, "ecc", "2 in umc"),
         ({"ras/hdp_err_count": "ue: 1\nce: 0"}, "ecc", "1 in hdp"),
         ({"ras/gpu_vram_bad_pages": f"{PAGE}R\n{PAGE}P"}, "bad_pages", "1 pending"),
-        ({"ras/gpu_vram_bad_pages": f"{PAGE}F"}, "bad_pages", "1 failed"),
         ({"aer_dev_fatal": aer("FATAL", 3)}, "pcie_errors", ": 3 "),
         ({"current_link_width": 8}, "pcie_width", "x8, and another of its model has x16"),
-        ({"config": b"\xff" * 64, **ECC}, "unresponsive", "no longer answers"),
+        ({"config": b"\xff" * 64, **ECC}, "unresponsive", "stopped answering"),
         ({f"{HWMON}/temp2_input": 511000, **ECC}, "unresponsive", "temperature"),
         ({"power/runtime_status": "error"}, "unresponsive", "resume"),
     ],
@@ -83,7 +75,6 @@ def test_a_fault_names_its_gpu_and_the_remedy(machine, files, kind, words):
         {"current_link_width": 0},
         {"current_link_width": 8, "device": "0x740f"},
         {"ras/aca_umc": "ue: 0\nce: 90000\nde: 4", "ras/gpu_vram_bad_pages": f"{PAGE}R"},
-        {"ras/aca_umc": "Query currently inaccessible"},
         {"aer_dev_correctable": aer("COR", 50), "aer_dev_nonfatal": aer("NONFATAL", 2)},
         {"config": bytes.fromhex("ffffffff 04001000").ljust(64, b"\0")},  # a virtual function
         {"power/runtime_status": "suspended", "config": b"\xff" * 64, "current_link_width": 1},
@@ -149,9 +140,12 @@ def test_why_the_sensors_fail_decides(machine, monkeypatch, code, healthy):
     assert check(str(machine.root)).healthy is healthy
 
 
-@pytest.mark.parametrize("file", ["ras/aca_umc", "ras/gpu_vram_bad_pages", "aer_dev_fatal"])
-def test_a_counter_that_cannot_be_read_vouches_for_nothing(machine, file):
-    machine.write(SECOND, {file: "garbled"})
+@pytest.mark.parametrize("text", ["garbled", "Query currently inaccessible"])
+@pytest.mark.parametrize(
+    "file", ["ras/aca_umc", "ras/gpu_vram_bad_pages", "ras/event_state", "aer_dev_fatal"]
+)
+def test_a_counter_that_cannot_be_read_vouches_for_nothing(machine, file, text):
+    machine.write(SECOND, {file: text})
 
     verdict = check(str(machine.root))
 

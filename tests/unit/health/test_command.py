@@ -12,10 +12,8 @@ from ansible_collections.gpufleet.node.plugins.module_utils._health import cli, 
 from ansible_collections.gpufleet.node.plugins.module_utils._health.planner import plan_health
 from ansible_collections.gpufleet.node.plugins.module_utils._health.units import PROGRAM
 from rig import exporter, health, machines
-from rig.health import SECOND
+from rig.health import ECC, SECOND
 from rig.shell import PROJECT
-
-ECC = {"ras/aca_umc": "ue: 2\nce: 0\nde: 0"}
 
 
 @pytest.fixture(scope="module")
@@ -106,9 +104,9 @@ def test_unset_changes_nothing_and_reports_what_the_fleet_does_not(machine):
     assert [(each.level, "uncorrectable" in each.message) for each in found.findings] == [
         ("drift", True)
     ]
-    assert (found.state["healthy"], len(found.state["faults"])) == (False, 3)
+    assert (found.state["healthy"], len(found.state["findings"])) == (False, 3)
     assert plan(machine, enabled="No").findings == []
-    assert plan(machine, ignore="ecc no_driver").state == {"healthy": True, "faults": []}
+    assert plan(machine, ignore="ecc no_driver").state == {"healthy": True, "findings": []}
 
 
 def test_what_could_not_be_checked_is_a_notice(machine):
@@ -122,6 +120,7 @@ def test_what_could_not_be_checked_is_a_notice(machine):
 
 def test_every_bad_setting_is_refused_at_once(machine):
     bad = {"enabled": "maybe", "ignore": ["heat"], "interval": "2h", "slurm": "auto"}
+    bad |= {"kubernetes": "auto", "max_drained": "0%"}
 
     refusals = plan(machine, **bad).refusals
 

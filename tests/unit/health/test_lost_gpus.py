@@ -1,16 +1,20 @@
 """Neither a forgotten variable nor a GPU of another kind hides a lost card."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.facts import detect
-from ansible_collections.gpufleet.node.plugins.module_utils._health import cards, planner, settings
+from ansible_collections.gpufleet.node.plugins.module_utils._health import (
+    cards,
+    plan_schedulers,
+    planner,
+    settings,
+)
 from ansible_collections.gpufleet.node.plugins.module_utils._health.check import check
 from ansible_collections.gpufleet.node.plugins.module_utils._system import systemd
 from rig import health, machines
-from rig.health import FIRST, SECOND
+from rig.health import FIRST, SECOND, lose
 
 INTEGRATED = {"address": "0000:0e:00.0", "ids": "1002:164e", "pci_class": "0300"}
 NVIDIA = {"address": "0000:0f:00.0", "ids": "10de:2330", "pci_class": "0302", "driver": "nvidia"}
@@ -23,7 +27,7 @@ def role(tmp_path, monkeypatch):
     monkeypatch.setattr(cards, "PATH", str(tmp_path / "state/cards"))
     monkeypatch.setattr(systemd, "is_installed", lambda: True)
     monkeypatch.setattr(systemd, "runs", lambda: False)
-    monkeypatch.setattr(planner, "find_node", lambda: None)
+    monkeypatch.setattr(plan_schedulers, "find_node", lambda: None)
 
     def role(machine, **options):
         root = str(machine.root)
@@ -35,11 +39,6 @@ def role(tmp_path, monkeypatch):
         return plan
 
     return role
-
-
-def lose(machine, address):
-    shutil.rmtree(machine.device(address))
-    (machine.sys / "bus/pci/devices" / address).unlink()
 
 
 def timers_verdict():

@@ -57,7 +57,11 @@ class Host(Container):
         self.slurm(f"scontrol update NodeName=gpu1 {fields}")
 
     def errors(self, count):
-        self.sh(f"echo 'ue: {count}' > {SYSROOT}/sys/bus/pci/devices/{SECOND}/ras/aca_umc")
+        """Earlier ones are forgotten."""
+        self.sh(f"""
+            echo 'ue: {count}' > {SYSROOT}/sys/bus/pci/devices/{SECOND}/ras/aca_umc
+            ! test -e /etc/gpu-health.json || gpu-health --clear || :
+        """)
 
     def check(self, errors):
         """The node, after one run of the timer's job."""
@@ -134,7 +138,7 @@ def test_a_sick_node_is_drained_while_its_job_runs_on(host, converge):
     host.sh("systemctl restart slurmd; grep -qx sleep /proc/[0-9]*/comm")
 
 
-def test_the_timer_resumes_it(host):
+def test_the_timer_resumes_it_once_it_is_cleared(host):
     host.errors(0)
 
     host.awaits("allocated|none")
