@@ -35,7 +35,7 @@ groups:
         annotations:
           summary: "{{ $labels.card }} of {{ $labels.instance }} cannot compute. See its state and dmesg."
 
-      # These two need the role gpu_health, and follow what it is told to expect and to ignore.
+      # These six need the role gpu_health, and follow what it is told to expect and to ignore.
       - alert: AmdGpuUnhealthy
         expr: max without (verdict) (amd_rocm_health{verdict="unhealthy"}) == 1
         for: 3m
@@ -43,6 +43,44 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} has a sick GPU. Run gpu-health there to see what to do."
+
+      - alert: AmdGpuKernelLogFault
+        expr: amd_rocm_health_finding{kind="kernel_log"} == 1
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The kernel of {{ $labels.instance }} has logged a fault of {{ or $labels.address "some device" }}.
+            Run gpu-health there.
+
+      - alert: AmdGpuXgmiFault
+        expr: amd_rocm_health_finding{kind="xgmi"} == 1
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has an XGMI fault at {{ or $labels.address "some device" }}.
+            Run gpu-health there.
+
+      - alert: AmdGpuRdmaPortFault
+        expr: amd_rocm_health_finding{kind="rdma"} == 1
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has a bad RDMA port at {{ or $labels.address "some device" }}.
+            If many hosts have, check their switch.
+
+      - alert: AmdGpuHealthWarning
+        expr: amd_rocm_health_warning == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has a warning of kind {{ $labels.kind }}. Run gpu-health there."
 
       - alert: AmdGpuHealthUnknown
         expr: max without (verdict) (amd_rocm_health{verdict="unknown"}) == 1

@@ -260,3 +260,38 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The health of bad is not known. See gpu-health's timer and journal.
+
+  - name: Each kind of finding names its device, and a passing one is let go
+    interval: 1m
+    input_series:
+      - {series: 'amd_rocm_health_finding{instance="bad",kind="kernel_log",address="A"}', values: 1x20}
+      - {series: 'amd_rocm_health_finding{instance="bad",kind="xgmi"}', values: 1x20}
+      - {series: 'amd_rocm_health_finding{instance="bad",kind="rdma",address="B"}', values: 1x20}
+      - {series: 'amd_rocm_health_finding{instance="booted",kind="rdma",address="B"}', values: _x19 1x1}
+      - {series: 'amd_rocm_health_warning{instance="bad",kind="clock",address="A"}', values: 1x20}
+      - {series: 'amd_rocm_health_warning{instance="idle",kind="clock",address="A"}', values: _x15 1x5}
+    alert_rule_test:
+      - alertname: AmdGpuKernelLogFault
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, kind: kernel_log, address: A, severity: warning}
+            exp_annotations:
+              summary: The kernel of bad has logged a fault of A. Run gpu-health there.
+      - alertname: AmdGpuXgmiFault
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, kind: xgmi, severity: warning}
+            exp_annotations:
+              summary: bad has an XGMI fault at some device. Run gpu-health there.
+      - alertname: AmdGpuRdmaPortFault
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, kind: rdma, address: B, severity: warning}
+            exp_annotations:
+              summary: bad has a bad RDMA port at B. If many hosts have, check their switch.
+      - alertname: AmdGpuHealthWarning
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, kind: clock, address: A, severity: warning}
+            exp_annotations:
+              summary: bad has a warning of kind clock. Run gpu-health there.
