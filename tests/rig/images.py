@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import hip
 from .shell import CACHE, run
 
 # No python3-apt, gpg or package index: the roles must cope with a host that is really bare.
@@ -92,6 +93,8 @@ RECIPES = {
     "debian12_lmod": Layer("debian12_rocm", "lmod"),  # el9 has Environment Modules.
     "debian12_fuse": Layer("debian12_rocm", "python3-fusepy"),
     "debian12_slurm": Layer("debian12_rocm", _SLURM, _SLURM_OFF),
+    "debian12_hipcc": Layer("debian12_slurm", "hipcc", hip.BUILD),
+    "debian12_hip": Layer("debian12_hipcc", "", hip.SET_APART),
     "debian13_slurm": Layer("debian13", f"{_FOR_ROCM} libstdc++-14-dev {_SLURM}", _SLURM_OFF),
 }
 # The image is left without an index, as its base was.

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from rig import machines
+from rig import hip, machines
 from rig.hosts import SYSROOT, Container
 from rig.images import CODE
 from rig.kubernetes_requests import facts
@@ -16,17 +16,7 @@ pytestmark = pytest.mark.xdist_group("acceptance")
 KERNEL = PROJECT / "roles/gpu_acceptance/files/kernel.hip"
 FIRST, SECOND = "0000:23:00.0", "0000:83:00.0"  # renderD129 and renderD128
 
-INSTALL = f"""
-apt-get update -qq
-apt-get install -qq --no-install-recommends hipcc
-mkdir -p /opt/rocm/bin /opt/rocm/lib /dev/dri; cd /opt/rocm
-clang++-15 -x c++ - -shared -fPIC -D__HIP_PLATFORM_AMD__ -DSYSROOT='"{SYSROOT}"' -I /srv \
-    -o lib/libamdhip64.so.6 -Wl,--no-as-needed -lamdhip64
-printf '#!/bin/sh\\nLD_PRELOAD=%s exec /usr/bin/rocminfo\\n' $PWD/lib/* > bin/rocminfo
-printf '#!/bin/sh\\necho amdgpu 9875456 0\\n' > bin/lsmod
-chmod +x bin/*
-useradd --groups render ann; useradd bob
-"""
+INSTALL = f"{hip.INTO_ROCM}mkdir /dev/dri; useradd --groups render ann; useradd bob"
 
 
 def partitioned(root):
@@ -83,8 +73,8 @@ def installed():
         "--ulimit=core=0",
     )
     try:
-        container.start("debian12", "mi210", volumes).machine = machines.mi210
-        container.sh(INSTALL, input=(PROJECT / "tests/rig/gpu_stand_in.cpp").read_text())
+        container.start("debian12_hipcc", "mi210", volumes).machine = machines.mi210
+        container.sh(INSTALL)
         yield container
     finally:
         container.remove()
