@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from .._acceptance.proof import prove
 from .._base.errors import GpuError
 from .._base.plan import Plan
+from .._evidence.archive import collect
 from .._hardware.count import counted_gpus
 from .._hardware.facts import ARGUMENT_SPEC as DETECTION
 from .._hardware.facts import detect
@@ -28,6 +30,7 @@ from .._system.converge import converge
 from .._system.deployment import Deployment
 from .._system.files import ManagedFile
 from .._system.platform import supported_platform
+from .gate import Gate
 
 Given = dict[str, Any]
 Work = Callable[[Given, bool], Mapping[str, Any]]  # The flag is check mode.
@@ -112,6 +115,13 @@ def _survey_for_mirror(given: Given, _check: bool) -> Mapping[str, Any]:
     }
 
 
+def _collect_evidence(given: Given, _check: bool) -> Mapping[str, Any]:
+    gate = Gate(**given["gate"])
+    with suppress(GpuError):  # Damaged settings must not cost the evidence.
+        gate = gate.completed()
+    return {"archive": base64.b64encode(collect(given["name"], *gate)).decode()}
+
+
 def _plan_deployment(given: Given) -> Plan:
     return Plan(
         changes=Deployment(files=[ManagedFile(**file) for file in given["files"]]).changes()
@@ -154,6 +164,7 @@ STEPS = {
         lambda given, check: prove(**given, check=check),
         _spec(gpu="dict", kernel="str", user="raw", timeout="raw", expected_gpus="raw"),
     ),
+    "evidence": Step(_collect_evidence, _spec(name="str", gate="dict")),
     "mirror_survey": Step(_survey_for_mirror, DETECTION),
     "storage_survey": Step(_showing(plan_storage), _STORAGE),
     "storage": Step(_share, _STORAGE),

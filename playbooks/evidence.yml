@@ -1,0 +1,6 @@
+---
+- name: Fetch what a vendor asks for
+  hosts: all
+  gather_facts: false
+  roles:
+    - gpufleet.node.gpu_evidence

@@ -1,0 +1,5 @@
+---
+- name: Fetch the evidence
+  gpufleet.node._fleet:
+    step: evidence
+  become: true
