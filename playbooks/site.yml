@@ -59,6 +59,13 @@
             tasks_from: rehearse
           tags: rocm
 
+        - name: Keep the evidence, before a repair resets it
+          ansible.builtin.include_role:
+            name: gpufleet.node.gpu_evidence
+            apply: {tags: always}
+          when: "'repair' in __gpu_host['pending']"
+          tags: always
+
         - name: Drain the node
           ansible.builtin.include_role:
             name: gpufleet.node.gpu_maintenance
@@ -71,6 +78,14 @@
           ansible.builtin.import_role:
             name: gpufleet.node.amd_gpu
             tasks_from: apply
+
+        - name: Repair the node
+          ansible.builtin.include_role:
+            name: gpufleet.node.gpu_maintenance
+            tasks_from: repair
+            apply: {tags: always}
+          when: "'repair' in __gpu_host['pending'] and not ansible_check_mode"
+          tags: always
 
         - name: Verify that nothing is left to do
           gpufleet.node._plan:
@@ -103,9 +118,7 @@
 
     - name: Stop at a batch in which a host is not as asked
       ansible.builtin.meta: end_play
-      when: __gpu_outcomes is not subset(['ok', 'changed', 'would_change'])
-      vars:
-        __gpu_outcomes: "{{ ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'outcome']) | list }}"
+      when: ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'stops_roll']) is any
       tags: always
 
 - name: Tell Kubernetes, and sum up

@@ -5,13 +5,16 @@
 from __future__ import annotations
 
 from ..plugin_utils._controller.task import Action, Result, Task
-from ..plugin_utils._fleet import cluster, preflight, summary, tags
+from ..plugin_utils._fleet import cluster, evidence, preflight, repair, summary, tags
 
 _STEPS = {
     "tags": tags.check_tags,
     "preflight": preflight.check_fleet,
     "clusters": cluster.serve_clusters,
     "follow": cluster.follow_change,
+    "evidence": evidence.fetch,
+    "begin_repair": repair.begin,
+    "finish_repair": repair.finish,
     "summary": summary.sum_up,
     "outcome": summary.show_outcome,
 }

@@ -11,9 +11,11 @@ from __future__ import annotations
 import json
 from functools import partial
 
+from ..module_utils._maintenance.record import REPAIR
 from ..plugin_utils._controller.task import Action, Result, Task
 from ..plugin_utils._fleet import tags
 from ..plugin_utils._fleet.planning import Planner
+from ..plugin_utils._fleet.repair_plan import RepairPlanner
 from ..plugin_utils._fleet.verification import verify
 from ..plugin_utils._inventory.host import Host, recorded
 from ..plugin_utils._inventory.placement import Placement
@@ -31,7 +33,8 @@ class ActionModule(Action):
 
         scope = before.scope if before else task.step
         host = Host(task.host_name, scope, task.vars["ansible_play_name"])
-        planner = Planner(
+        host.job = task.vars.get("__gpu_job", "")
+        planner = (RepairPlanner if host.job == REPAIR else Planner)(
             host,
             task.variables,
             partial(_is_selected, task, scope),

@@ -29,6 +29,8 @@ class ActionModule(Reboot):  # type: ignore[misc]
 
 
 def _guard(task: Task) -> None:
-    allowed = switch(task.variables["rocm_allow_busy_gpu"], "rocm_allow_busy_gpu") == "on"
-    Clearance(task).clear(Impact.REBOOT, "rocm", allowed=allowed, goal=Goal.REBOOT)
+    debt = task.vars.get("__gpu_job", "rocm")
+    accepts_harm = switch(task.variables["rocm_allow_busy_gpu"], "rocm_allow_busy_gpu") == "on"
+    allowed = accepts_harm and debt == "rocm"
+    Clearance(task).clear(Impact.REBOOT, debt, allowed=allowed, goal=Goal.REBOOT)
     Remote(task, fenced=False).do("guard_reboot", allowed=allowed)

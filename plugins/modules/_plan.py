@@ -45,6 +45,10 @@ def work(module: AnsibleModule) -> Mapping[str, Any]:
         reboots |= plans[name].may_reboot
     if maintenance := given["roles"].get("gpu_maintenance"):
         plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"])
+    if repair := given["roles"].get("repair"):
+        from ..module_utils._host.repair import survey_repair
+
+        plans["repair"] = survey_repair(repair)
     return {
         "plans": {name: plan.for_controller() for name, plan in plans.items()},
         "node": given["node"] and describe_node(**given["node"]),

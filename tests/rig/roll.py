@@ -194,13 +194,17 @@ def two_nodes(inventory=INVENTORY, release=OLD):
         fleet.down(inventory)
 
 
+def own_inventory(name, image):
+    """For hosts of their own, as the containers are named after their inventory's path."""
+    inventory = PROJECT / f".cache/{name}/inventory.yml"
+    inventory.parent.mkdir(parents=True, exist_ok=True)
+    inventory.write_text(INVENTORY.read_text().replace("debian12_slurm", image))
+    return inventory
+
+
 @contextmanager
 def slurm_cluster(version):
-    """Hosts of their own, as the containers are named after their inventory's path."""
-    inventory = PROJECT / f".cache/slurm-{version}/inventory.yml"
-    inventory.parent.mkdir(parents=True, exist_ok=True)
-    inventory.write_text(INVENTORY.read_text().replace("debian12_slurm", _IMAGES[version]))
-    with two_nodes(inventory) as nodes:
+    with two_nodes(own_inventory(f"slurm-{version}", _IMAGES[version])) as nodes:
         nodes.play(playbook="gpufleet.node.hpc_cluster")
         assert nodes["gpu1"].sh("sinfo --version").split()[1].startswith(version)
         for host in nodes.values():

@@ -4,23 +4,17 @@ import json
 
 import pytest
 
-from rig import existing
+from rig import existing, repair
 from rig.guides import Reader
-from rig.hosts import SYSROOT
-from rig.roll import INVENTORY, LOSE_GPU, OLD, RECORD, two_nodes
-from rig.shell import PROJECT
+from rig.kubernetes import eventually
+from rig.roll import IN_SERVICE, LOSE_GPU, OLD, RECORD, own_inventory, two_nodes
 
 pytestmark = pytest.mark.xdist_group("guides")
-RAS = f"{SYSROOT}/sys/bus/pci/devices/0000:83:00.0/ras"
 
 
 @pytest.fixture(scope="module")
 def nodes():
-    """Hosts of their own, as the containers are named after their inventory's path."""
-    inventory = PROJECT / ".cache/guides/inventory.yml"
-    inventory.parent.mkdir(parents=True, exist_ok=True)
-    inventory.write_text(INVENTORY.read_text())
-    with two_nodes(inventory, release=None) as started:
+    with two_nodes(own_inventory("guides", "debian12_hip"), release=None) as started:
         yield started
 
 
@@ -63,18 +57,23 @@ def test_a_node_that_did_not_come_back(reader, nodes):
 
 
 def test_a_sick_gpu(reader, nodes):
-    def check_after(script):
-        return lambda: nodes["gpu2"].sh(f"{script}; systemctl start gpu-health")
+    def check_after(event):
+        return lambda: (event(nodes["gpu2"]), repair.check(nodes["gpu2"]))
 
+    def replace(host):
+        repair.replace_gpu(host)
+        eventually(lambda: repair.check(host) or nodes.slurm_state("gpu2") == IN_SERVICE, "gpu2")
+
+    repair.equip(nodes["gpu2"])
     reader.follow(
         "sick-gpu",
         {
-            "Find out what is wrong": check_after(
-                f"mkdir {RAS}; printf 'ue: 1\\nce: 0\\n' > {RAS}/umc_err_count"
-            ),
-            "Bring it back": check_after(f"rm -r {RAS}"),
+            "Find out what is wrong": check_after(repair.fail),
+            "If the fault comes back": check_after(repair.fail),
+            "Bring it back": check_after(replace),
         },
     )
+    repair.unequip(nodes["gpu2"])
 
 
 def test_drift_in_ci_or_cron(reader, nodes):

@@ -95,11 +95,19 @@ def gpus_to_prove(gpu: Mapping[str, Any], expected: int) -> list[Device]:
     raise GpuError("ROCm is not proven: this host has no AMD GPU of its own to run it on.")
 
 
+def has_rocm() -> bool:
+    return os.path.exists(f"{_prefix()}/bin/rocminfo")
+
+
+def _prefix() -> str:
+    return _AMD_PREFIX if os.path.isdir(f"{_AMD_PREFIX}/lib") else "/usr"
+
+
 class Proof:
     def __init__(self, gpus: Sequence[Device], user: User, kernel: str, timeout: int) -> None:
         self.trials = [Trial(device) for device in gpus]
         self._user, self._kernel, self._timeout = user, kernel, timeout
-        self._prefix = _AMD_PREFIX if os.path.isdir(f"{_AMD_PREFIX}/lib") else "/usr"
+        self._prefix = _prefix()
 
     def run(self) -> None:
         for trial in self.trials:
@@ -133,7 +141,7 @@ class Proof:
 
     def _list(self, trials: list[Trial]) -> None:
         rocminfo = f"{self._prefix}/bin/rocminfo"
-        if not os.path.exists(rocminfo):
+        if not has_rocm():
             raise GpuError(f"rocminfo was not run: there is no {rocminfo}. Set rocm_version.")
         seen = _listed_slots(self._run("rocminfo", rocminfo))
         # rocminfo leaves the PCI domain out, and in some clouds that is all that tells GPUs apart.

@@ -106,7 +106,7 @@ def _exporter(request: Request) -> Plan:
     "The health check",
     "health_check",
     _any_set("gpu_health_enabled"),
-    borrows=["gpu_expected_gpus"],
+    borrows=("gpu_expected_gpus", "is_kubernetes_node"),
 )
 def _health(request: Request) -> Plan:
     from .._health.planner import plan_health

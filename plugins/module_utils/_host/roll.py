@@ -14,6 +14,8 @@ from .._maintenance import drain, guard, services, store
 from .._maintenance.marks import Kind
 from .._maintenance.record import Record
 from .._system.footprint import is_set_up
+from . import repair
+from .gate import Gate
 from .view import Object, slurm_view, view
 
 
@@ -42,10 +44,8 @@ def _save(record: Object | None) -> None:
 
 
 def _examine(sysroot: str, expected_gpus: int, ignore: Sequence[str]) -> Object:
-    """What the run leaves unset is as the host's own health check has it."""
-    own = health.load()
-    ignored = ignore or own.ignore
-    verdict = check(sysroot, expected_gpus or own.expected_gpus, ignored)
+    gate = Gate(sysroot, expected_gpus, ignore).completed()
+    verdict = gate.verdict(check)
     faults = [fault.message for fault in verdict.findings] or verdict.errors
     if verdict.gpus == 0 and is_set_up() and not faults:
         faults = ["It was set up for GPUs, and has none. Check lspci and the BMC's log."]
@@ -53,7 +53,7 @@ def _examine(sysroot: str, expected_gpus: int, ignore: Sequence[str]) -> Object:
     return {
         "faults": faults,
         "addresses": listed and [device["address"] for device in listed],
-        "ignored": list(ignored),
+        "ignored": list(gate.ignore),
     }
 
 
@@ -89,4 +89,7 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "drain": _drain,
     "give_back": _give_back,
     "guard_reboot": _guard_reboot,
+    "begin_repair": repair.begin,
+    "examine_repair": repair.examine,
+    "end_repair": repair.acquit,
 }

@@ -100,6 +100,13 @@ def give_back(
         node.resume()
 
 
+def drop_health(node: Node) -> None:
+    """Only from beside the roll's mark, where the health check leaves the reason alone."""
+    marks = marks_of(node.status())
+    if marks.roll and marks.health:
+        node.drain(str(marks._replace(health="")))
+
+
 def _reason(status: Status) -> str:
     """From 23.11, a mark can outlast RESUME, and is still there when Slurm sets the node DOWN."""
     if "DRAIN" in status.flags or not status.reason or read_marks(status.reason).other:

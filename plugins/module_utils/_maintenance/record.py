@@ -7,7 +7,8 @@ from enum import Enum
 from typing import Any
 
 FORMAT = 1
-ACCEPTANCE = "acceptance"  # The other debts are roles.
+ACCEPTANCE = "acceptance"  # The other debts are roles, or the playbook of this name:
+REPAIR = "repair"
 LEASE = 300  # seconds for which a run on another controller counts as alive after its last step
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 
 from ...module_utils._base.plan import Change, Finding
 from ...module_utils._maintenance.drain import RETIRED
+from ...module_utils._maintenance.record import REPAIR
 from .._inventory.host import Host, NodeState
 from .._inventory.maintenance import ROLE
 from .._inventory.placement import Placement
@@ -18,7 +19,7 @@ from .._roll.preflight import look
 _KIND = "out_of_service"
 _LEFT_BY = {
     "module": "A play has drained it with {module}, and has not given it back.",
-    "health": "gpu-health keeps it out of service until its GPUs are healthy.",
+    "health": "gpu-health keeps it out of service.",
 }
 _MODULES = {"slurm": "slurm_node", "kubernetes": "gpu_kubernetes_node"}
 
@@ -92,7 +93,14 @@ def _list_steps(host: Host, node: Placement, *, check: bool) -> None:
 def _what_it_owes(node: Placement) -> str:
     if node.other_run:
         return f"It is out of service for {node.other_run}, which is still at work."
-    run = f"site.yml with the variables and tags of {' and '.join(node.owed)}"
+    roles = [debt for debt in node.owed if debt != REPAIR]
+    if node.owed and not roles:
+        return (
+            "A repair has left it out of service. Once the cause is mended, run "
+            "gpufleet.node.repair again."
+        )
+    run = f"site.yml with the variables and tags of {' and '.join(roles)}"
+    run += ", and then gpufleet.node.repair," * (REPAIR in node.owed)
     return (
         f"A roll has left it out of service. Run {run if node.owed else 'site.yml'} to check it "
         "and give it back, or put it back in service yourself."

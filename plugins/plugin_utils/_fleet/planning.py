@@ -50,7 +50,7 @@ class Planner:
             host.fleet_settings = read_settings(host.scope, self.variables)
         if (host.scope in ROLES and not ROLES[host.scope].needs_gpus) or detection.get("skipped"):
             self._plan_roles(None)
-        elif _succeeded(host, detection):
+        elif succeeded(host, detection):
             gpu = detection["ansible_facts"]["gpu"]
             host.take_hardware(gpu)
             self._is_amd = host.vendor == "amd"
@@ -86,7 +86,7 @@ class Planner:
                 secret = profile.take_secret(asked.get("rocm", {}))
                 result = self.run_module(self._arguments(asked, gpu, has_node=has_node), secret)
                 self.facts.update(result.get("ansible_facts", {}))  # the Python that Ansible found
-                answer = result if _succeeded(host, result) else answer
+                answer = result if succeeded(host, result) else answer
         for role, plan in answer["plans"].items():
             host.take_plan(role, plan)
         if rocm := host.state.get("rocm"):
@@ -186,7 +186,7 @@ class Planner:
                 host.add(Finding("gpu_count", "drift", message))
 
 
-def _succeeded(host: Host, result: Result) -> bool:
+def succeeded(host: Host, result: Result) -> bool:
     if result.get("unreachable"):
         host.stop("unreachable", "Unreachable. Check that it is up and that SSH lets you in.")
     elif result.get("failed"):

@@ -9,7 +9,7 @@ from ...module_utils._base.errors import GpuError
 from .._controller.playbook import unparsed_sources
 from .._controller.task import Result, Task
 from .._controller.terminal import plain, show
-from .._inventory.host import REGISTER, Host, recorded
+from .._inventory.host import AS_ASKED, REGISTER, Host, recorded
 from .._inventory.placement import Placement
 from .._report.destination import writer
 from .._report.document import document
@@ -18,7 +18,6 @@ from . import tags
 from .closing import close_report, close_run
 from .settings import is_strict, json_path, read_settings
 
-_AS_ASKED = ("ok", "changed", "would_change")
 _NOTHING_ASKED = (
     "Nothing but the hardware was checked, as no variable asks anything of an AMD host. If your "
     "settings are role parameters, give them to gpu_report too, or move them to the inventory."
@@ -86,7 +85,7 @@ def _judge(report: dict[str, Any], task: Task) -> None:
 
 
 def _close_site(hosts: list[Host], report: dict[str, Any]) -> dict[str, Any]:
-    failing = [host.name for host in hosts if host.outcome not in _AS_ASKED]
+    failing = [host.name for host in hosts if host.outcome not in AS_ASKED]
     try:
         _write(hosts, report)
     except GpuError as error:  # The next task fails the run, as Ansible drops a failed one's stats.

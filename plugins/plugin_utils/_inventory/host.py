@@ -19,6 +19,7 @@ from .placement import Placement
 
 REGISTER = "__gpu_host"
 _ROLL_REGISTER = "__gpu_roll"
+AS_ASKED = ("ok", "changed", "would_change")
 
 
 class NodeState(TypedDict):
@@ -35,6 +36,7 @@ class Host:
     name: str
     scope: str = ""  # the role or playbook that planned it
     play: str = ""
+    job: str = ""  # What site.yml does in place of the roles: repair.
     outcome: str = "ok"  # docs/reference/site.md has the others
     vendor: str | None = None
     models: dict[str, int] = field(default_factory=dict)
@@ -52,6 +54,7 @@ class Host:
     maintenance: Settings | None = None
     node: Placement | None = None  # once its batch has begun
     is_drained_for_change: bool = False
+    was_out: bool = False  # before its repair, whose failure then costs the fleet nothing
     next_step: str = ""  # of the role gpu_maintenance: drain, return or hold
     plan_id: str = field(default_factory=lambda: uuid4().hex)
     scheduler: NodeState | None = None
@@ -134,6 +137,7 @@ class Host:
         read_by_tasks = ("outcome", "pending", "next_step", "downloads")
         return {
             **{name: getattr(self, name) for name in read_by_tasks},
+            "stops_roll": self.outcome not in AS_ASKED and not self.was_out,
             "scheduler": self.state.get("gpu_maintenance", {}),
             "record": record,
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -102,6 +103,14 @@ def read_cluster(variables: Variables) -> Cluster | None:
 def read_gate(variables: Variables) -> Gate:
     ignore = parse_ignore(variables["gpu_health_ignore"], "gpu_health_ignore")
     return Gate(sysroot(variables), expected_gpus(variables), list(ignore))
+
+
+def may_reboot(variables: Variables) -> bool:
+    """For a repair, a reboot is always due."""
+    given = variables[f"{ROLE}_reboot"]
+    with suppress(GpuError):
+        return switch(given, "") == "on"
+    return bool(choice(given, f"{ROLE}_reboot", ("true", "false", "always")))
 
 
 def _scheduler(value: object) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...module_utils._base.values import count, is_unset, switch, text
 from ...module_utils._host.roles import ROLES
+from ...module_utils._maintenance.record import REPAIR
 from .._controller.variables import Variables
 
 
@@ -35,8 +36,8 @@ def options(role: str, variables: Variables) -> dict[str, Any]:
 
 
 def step_of(role: str) -> str:
-    """The step of the action _apply that takes it. After two of them the GPUs are detected anew."""
-    return role if role in ("rocm", "gpu_partition") else "others"
+    """The step that takes it. After one of its own, the GPUs are detected anew."""
+    return role if role in ("rocm", "gpu_partition", REPAIR) else "others"
 
 
 def take_secret(options: dict[str, Any]) -> str | None:

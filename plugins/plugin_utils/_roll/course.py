@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance.marks import Standing
-from ...module_utils._maintenance.record import ACCEPTANCE, Record
+from ...module_utils._maintenance.record import ACCEPTANCE, REPAIR, Phase, Record
 from .._inventory.host import Host
 from .._inventory.maintenance import ROLE, Settings
 from .._inventory.placement import Placement
@@ -38,7 +38,7 @@ def may_drain(host: Host) -> bool:
     """A Slurm node that loses its ROCm must not stay in service, even without gpu_drain."""
     if not (settings := host.maintenance) or host.scope != "site":
         return False
-    return bool(settings.drain or (loses_rocm(host) and slurm_standing(host)))
+    return bool(settings.drain or host.job == REPAIR or (loses_rocm(host) and slurm_standing(host)))
 
 
 def is_taken_out(host: Host) -> bool:
@@ -60,6 +60,15 @@ def verifiable(host: Host) -> frozenset[str]:
 
 def can_advance(host: Host, node: Placement) -> bool:
     return node.is_unfinished and not (node.owed and verifiable(host).isdisjoint(node.owed))
+
+
+def is_stuck(host: Host) -> bool:
+    """Whether a run has left it held, and a proof is all that it needs."""
+    record = (view := view_of(host)) and view.record
+    if not record or record.is_held_by(this_run().run):
+        return False
+    is_held = record.phase is Phase.HELD or REPAIR in record.owed
+    return is_held and verifiable(host).issuperset(record.owed_roles)
 
 
 def suspects(host: Host) -> list[str]:
@@ -109,6 +118,11 @@ def begin(host: Host, node: Placement, *, check: bool) -> None:
     if host.problems:
         return
     view = view_of(host)
+    if host.job == REPAIR:
+        host.was_out = bool(node.standing and node.standing.is_drained)
+        # A person has put the held node back in service, and only its record is left.
+        if not (node.is_out or host.state["gpu_health"].get("findings")):
+            host.pending, host.changes = [], {}
     host.node, host.is_drained_for_change = node, drains(host, node)
     is_unfinished = node.is_unfinished or bool(view and view.record)
     if (host.is_drained_for_change or is_unfinished) and not check:
@@ -118,7 +132,7 @@ def begin(host: Host, node: Placement, *, check: bool) -> None:
 def go_on(before: Host, after: Host, *, repartitioned: bool, check: bool) -> None:
     """After the change was verified, or has failed."""
     after.node, after.is_drained_for_change = before.node, before.is_drained_for_change
-    after.maintenance, after.next_step = before.maintenance, ""
+    after.maintenance, after.was_out, after.next_step = before.maintenance, before.was_out, ""
     if check or before.scope != "site":
         return
     view, node = view_of(after), after.node

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ...module_utils._base.errors import GpuError, RefusedError
 from ...module_utils._base.plan import Change, Impact
 from ...module_utils._maintenance.marks import Standing
+from ...module_utils._maintenance.record import REPAIR
 from .._inventory.host import Host
 from .._inventory.maintenance import ROLE, Settings
 from .._inventory.placement import Placement
@@ -29,6 +30,7 @@ from .session import connected
 _NO_CLUSTER = (
     "An earlier run has taken it out of Kubernetes. Set gpu_kubernetes_kubeconfig to finish that."
 )
+_CANNOT_DRAIN = "It has a kubelet. Set gpu_kubernetes_kubeconfig, so that its Node can be drained."
 
 
 def look(hosts: Sequence[Host], report: Report) -> dict[str, Placement]:
@@ -49,6 +51,8 @@ def look(hosts: Sequence[Host], report: Report) -> dict[str, Placement]:
             clusters[cluster.kubeconfig, cluster.context].append(subject)
         elif scheduler:
             report.fail([host.name], _NO_CLUSTER)
+        elif REPAIR in host.pending and host.state["gpu_health"]["has_kubelet"]:
+            report.fail([host.name], _CANNOT_DRAIN)
     for (kubeconfig, context), members in clusters.items():
         concerned = [each.host.name for each in members if each.needs_answer]
         with report.failing(concerned), connected(kubeconfig, context) as api:
@@ -92,7 +96,8 @@ class _Subject:
 
     @property
     def is_node(self) -> bool:
-        return self.settings.membership == "on"
+        has_kubelet = self.host.state.get("gpu_health", {}).get("has_kubelet", False)
+        return self.settings.membership == "on" or has_kubelet
 
     def in_slurm(self) -> dict[str, Placement]:
         slurm = self.host.state[ROLE].get("slurm", {})

@@ -42,6 +42,20 @@ def examine(remote: Remote, gate: Gate, record: Record | None = None) -> Examina
     return Examination(tuple(found["faults"]), addresses, tuple(found["ignored"]))
 
 
+def prove(
+    remote: Remote, settings: Settings, gpu: Mapping[str, Any] | None, user: str | None, gpus: int
+) -> None:
+    """The acceptance test, which raises if it fails. `gpu` is ansible_facts.gpu."""
+    arguments = {
+        "gpu": gpu,
+        "kernel": _KERNEL.read_text(),
+        "user": user,
+        "timeout": settings.acceptance_timeout,
+        "expected_gpus": gpus,
+    }
+    remote.run("_step", "acceptance", arguments)
+
+
 class Session:
     """Of a host that site.yml has planned. `node` is kept up to date, also after an error."""
 
@@ -81,11 +95,4 @@ class Session:
             yield Slurm(self.remote, self.node.name)
 
     def _prove(self, gpu: Mapping[str, Any] | None, record: Record) -> None:
-        arguments = {
-            "gpu": gpu,
-            "kernel": _KERNEL.read_text(),
-            "user": record.acceptance_user,
-            "timeout": self.settings.acceptance_timeout,
-            "expected_gpus": record.expected_gpus,
-        }
-        self.remote.run("_step", "acceptance", arguments)
+        prove(self.remote, self.settings, gpu, record.acceptance_user, record.expected_gpus)

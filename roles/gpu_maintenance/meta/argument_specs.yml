@@ -37,6 +37,10 @@ argument_specs:
         type: raw
         default: false
         description: V(true) gives a node back only after a HIP kernel has run on each GPU.
+      gpu_maintenance_reboot:
+        type: raw
+        default: false
+        description: V(true) or V(always) lets the playbook C(gpufleet.node.repair) reboot a node.
       gpu_maintenance_force:
         type: raw
         default: false
@@ -49,4 +53,6 @@ argument_specs:
         type: raw
         description: The host's C(NodeName). Unset, it is looked up by the host's name.
       gpu_sysroot: {type: raw, description: See the role C(amd_gpu).}
+      gpu_vendor: {type: raw, description: See the role C(amd_gpu).}
+      amd_gpu_models: {type: raw, description: See the role C(amd_gpu).}
       gpu_health_ignore: {type: raw, description: See the role C(gpu_health).}

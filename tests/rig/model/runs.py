@@ -126,6 +126,8 @@ class Run:
                 self._roll("drain", "empty")
             for role in (role for role in self._host["pending"] if role in MODULES):
                 self._apply(role)
+            if "repair" in self._host["pending"]:
+                self._repair()
             self._task("_plan", {"step": "verify"}, "__gpu_host")
             if self._host["next_step"] == "return":
                 self._roll("check", "return")
@@ -144,6 +146,13 @@ class Run:
         ):
             self._task("_reboot", {}, "__rocm_reboot")
         self._detect()
+
+    def _repair(self):
+        begun = self._task("_fleet", {"step": "begin_repair"}, "__repair_applied", "begin_repair")
+        if begun["reboots"]:
+            self._task("_reboot", {}, "unread")
+        self._detect()
+        self._task("_fleet", {"step": "finish_repair"}, "unread", "finish_repair")
 
     def _roll(self, *goals):
         for goal in goals:

@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change, Impact, Plan
 from ansible_collections.gpufleet.node.plugins.module_utils._health import settings as health
 from ansible_collections.gpufleet.node.plugins.module_utils._health.verdict import Fault, Verdict
-from ansible_collections.gpufleet.node.plugins.module_utils._host import roll, survey
+from ansible_collections.gpufleet.node.plugins.module_utils._host import repair, roll, survey
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard, store
 
 from .kubernetes import Kubernetes
@@ -150,6 +150,8 @@ class World:
     def _plan(self, role, options):
         if role == "gpu_maintenance":
             return survey.survey_maintenance(options, [])
+        if role == "repair":
+            return repair.survey_repair(options)
         plan, wanted = Plan(), _wanted(role, options)
         plan.state = {"version": self.installed.get(role), "wanted": options.get("version")}
         if wanted and wanted != self.installed[role]:
@@ -266,6 +268,16 @@ def stand_ins(current, folder):
             "check": lambda *arguments: current().check(*arguments),
             "detect": lambda *_arguments: current().detection()["ansible_facts"]["gpu"],
             "is_set_up": lambda: True,
+        },
+        "module_utils._host.repair": {
+            "check": lambda *arguments: current().check(*arguments),
+            "has_rocm": lambda: True,
+            "has_kubelet": lambda: current().scheduler.name == "kubernetes",
+            "trial": SimpleNamespace(
+                **dict.fromkeys(("begin", "require_health"), lambda *_arguments: None),
+                check=lambda *_arguments: Verdict(len(GPUS), [], [], []),
+                acquit=lambda *_arguments: setattr(current(), "is_sick", False),
+            ),
         },
         "module_utils._maintenance.guard": {
             "kfd_holders": lambda: current().holders_of_kfd(),

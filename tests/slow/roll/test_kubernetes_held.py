@@ -9,11 +9,10 @@ import pytest
 from rig.kubernetes_site import IN_SERVICE
 from rig.kubernetes_workloads import pod_spec
 from rig.playbook import kill_at, play, write_play
+from rig.releases import unpack_first
 from rig.roll import INVENTORY
-from rig.shell import PROJECT, run
 
 pytestmark = pytest.mark.xdist_group("roll")
-BEFORE_THE_RECORD = "f3ab9ca"
 
 
 def test_a_node_that_fails_stops_the_roll_and_stays_out_until_it_has_paid(
@@ -96,10 +95,7 @@ def test_a_plays_own_drain_outlasts_a_roll_and_ends_only_with_healthy_gpus(
 
 
 def test_a_node_that_the_release_before_left_is_finished(nodes, cluster, site, tmp_path):
-    old, wanted = tmp_path / "old", site.other_release()
-    old.mkdir()
-    run("git", "-C", PROJECT, "archive", f"--output={old}.tar", BEFORE_THE_RECORD)
-    run("tar", "-xf", f"{old}.tar", "-C", old)
+    old, wanted = unpack_first(tmp_path / "old"), site.other_release()
     variables = {**nodes["gpu1"].variables, **site.variables, "rocm_version": wanted}
     play(
         {"gpu1": {**variables, "gpu_maintenance_timeout": 180}},

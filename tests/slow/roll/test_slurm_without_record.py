@@ -3,19 +3,13 @@
 import pytest
 
 from rig.playbook import kill_at
-from rig.shell import PROJECT, run
+from rig.releases import unpack_first
 from rig.slurm_versions import on_slurm
-
-RELEASE = "f3ab9ca"
 
 
 @pytest.fixture(scope="module")
 def earlier(tmp_path_factory):
-    """Its ansible.cfg makes it the collection for a run in that folder."""
-    folder = tmp_path_factory.mktemp("earlier")
-    run("git", "archive", f"--output={folder}.tar", RELEASE, cwd=PROJECT)
-    run("tar", "-xf", f"{folder}.tar", "-C", folder)
-    return folder
+    return unpack_first(tmp_path_factory.mktemp("earlier"))
 
 
 @on_slurm("22.05")
