@@ -1,10 +1,13 @@
-"""`make demo-roll`: upgrade two Slurm nodes around a job, kill the run, and finish with another."""
+"""`make demo-roll`: upgrade two Slurm nodes around a job, and then repair a sick GPU."""
 
 import os
 import sys
+import tempfile
 
+from rig import repair
+from rig.kubernetes import eventually
 from rig.playbook import KILL
-from rig.roll import NEW, OLD, two_nodes
+from rig.roll import IN_SERVICE, NEW, OLD, own_inventory, two_nodes
 from rig.shell import RigError
 
 
@@ -23,7 +26,7 @@ def require(holds, what):
         sys.exit(f"The demo has failed: {what}.")
 
 
-def demo(nodes):
+def upgrade(nodes):
     nodes.play(playbook="gpufleet.node.hpc_cluster")
     job = nodes.start_job("gpu1")
     say(nodes, f"Job {job} runs on gpu1, so the idle gpu2 goes first.")
@@ -52,9 +55,44 @@ def demo(nodes):
     say(nodes, f"Job {job} has completed, with ROCm {OLD} to its end.")
 
 
+def fault_and_repair(nodes, evidence):
+    def is_out():
+        return nodes.slurm_state("gpu1").startswith("drain")
+
+    def mend(**options):
+        settings = {"gpu_maintenance_reboot": True, "gpu_evidence_dir": evidence}
+        nodes.play(playbook="gpufleet.node.repair", watch=show, **settings, **options)
+
+    gpu1 = nodes["gpu1"]
+    repair.equip(gpu1)
+    nodes.play("--tags=gpu_health", gpu_health_enabled=True, gpu_health_interval=10)
+    job = nodes.start_job("gpu1")
+    repair.fail(gpu1)
+    eventually(is_out, "the health check's drain")
+    say(nodes, f"With the health check on, a GPU has an uncorrectable error under job {job}.")
+    require(nodes.finish_job("gpu1", job)[0] == "COMPLETED", f"job {job} was disturbed")
+
+    repair.reboot(gpu1)
+    repair.check(gpu1)
+    say(nodes, "The job has completed. A stand-in for a reboot has cleared the GPU's counters.")
+    require(is_out(), "the reboot has returned gpu1")
+
+    mend()
+    say(nodes, "The repair has proven the GPUs.")
+    require(nodes.slurm_state("gpu1") == IN_SERVICE, "gpu1 is not back")
+
+    repair.fail(gpu1)
+    eventually(is_out, "the health check's drain")
+    mend(fails=True)
+    say(nodes, "The fault has come back, so gpu1 stays out until that GPU is replaced.")
+    require(is_out(), "gpu1 was repaired twice")
+
+
 print("Starting two Slurm nodes with replayed GPUs. AMD's packages are stand-ins.", flush=True)
 try:
-    with two_nodes() as started:
-        demo(started)
+    inventory = own_inventory("demo-roll", "debian12_hip")
+    with two_nodes(inventory) as started, tempfile.TemporaryDirectory() as folder:
+        upgrade(started)
+        fault_and_repair(started, folder)
 except (RigError, AssertionError) as error:
     sys.exit(str(error))
