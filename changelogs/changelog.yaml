@@ -18,8 +18,23 @@ releases:
         - The playbook ``gpufleet.node.uninstall`` takes it all off the hosts that you name.
         - The table and the JSON show who has taken a node out of service, when and why.
         - With ``gpu_health_enabled``, the GPUs are checked before slurmd first starts after a boot.
+        - >-
+          The health check remembers a GPU's faults, names a lost GPU, and reads the kernel's log, XGMI and
+          the RDMA ports. Inferred faults drain no more nodes than ``gpu_health_max_drained``.
+        - >-
+          The playbook ``gpufleet.node.repair`` proves a sick node and gives it back, and
+          ``gpufleet.node.evidence`` fetches an archive for the vendor.
         - The manual has a guide for each everyday job. Its other pages are now in ``docs/reference``.
       breaking_changes:
+        - >-
+          A reboot no longer returns a node that has had a hardware fault. Run ``gpufleet.node.repair``, or
+          ``gpu-health --clear`` on the node. Run the latter too after you take a GPU or a cable out for good.
+        - >-
+          The health check cordons its own sick Node, and installs PyYAML for that. To keep it from doing so,
+          set ``gpu_health_kubernetes: false``. Load the alerts and the dashboard again for its new findings.
+        - >-
+          GRES refuses NVIDIA GPUs that MIG has split, so keep a ``gres.conf`` of your own there. A vGPU's
+          label and GRES type now have its own name, so update the selectors and jobs that name its card.
         - >-
           Apply ``examples/kubernetes/rbac.yml`` again. A disruptive change now lists the Node's pods even
           without ``gpu_drain``, and AMD's DRA driver needs the right to list ResourceSlices.
@@ -69,6 +84,10 @@ releases:
       bugfixes:
         - The README's install command works in a clone's own folder.
         - One error of a package server no longer hangs apt, nor passes for a missing dependency.
+        - >-
+          The health check finds poisoned memory, fatal events, errors above an MI250's or MI300X's own switch,
+          and dead GPUs on ``vfio-pci`` or ``nvidia``. Retired pages no longer drain a node on drivers before 6.10.
+        - The label ``gpu-count`` no longer counts GPUs that a loaded driver has failed to take up.
         - A roll on a Slurm node no longer fails when ``slurm_controller`` is unset.
         - An overwritten reason, a reboot by Slurm or a short outage of the scheduler no longer misleads a roll.
         - A host fails if a change loses a GPU, or if one of ROCm's tools crashes or hangs.
