@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.values import count_or_share
 from ansible_collections.gpufleet.node.plugins.module_utils._exporter import health as handover
 from ansible_collections.gpufleet.node.plugins.module_utils._hardware.facts import detect
 from ansible_collections.gpufleet.node.plugins.module_utils._health import cli, settings
@@ -125,6 +126,19 @@ def test_every_bad_setting_is_refused_at_once(machine):
     refusals = plan(machine, **bad).refusals
 
     assert [refusal.split()[0] for refusal in refusals] == [f"gpu_health_{name}" for name in bad]
+
+
+@pytest.mark.parametrize(
+    ("typed", "most"), [(3, "3"), (3.0, "3"), ("'03'", "3"), (" 25 %\r", "25%"), ('"100%"', "100%")]
+)
+def test_the_limit_is_read_as_it_is_typed(typed, most):
+    assert count_or_share(typed, "gpu_health_max_drained") == most
+
+
+@pytest.mark.parametrize("typed", [0, 0.25, "2.5%", "101%", -1, True, "all"])
+def test_a_limit_that_is_no_count_and_no_share_is_refused(typed):
+    with pytest.raises(GpuError, match="Give a number from 1 up, or a share"):
+        count_or_share(typed, "gpu_health_max_drained")
 
 
 def metrics_of(root, content):

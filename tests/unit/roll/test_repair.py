@@ -47,6 +47,19 @@ def test_a_healthy_node_is_not_touched(world):
     assert (run.site().outcome, run.tasks) == ("ok", ["_plan", "_fleet"])
 
 
+def test_a_fault_that_has_come_back_is_not_tried_again(world):
+    world.is_sick, first = True, world.check
+
+    def again(*gate):
+        verdict = first(*gate)
+        return verdict._replace(findings=[verdict.findings[0]._replace(repaired="yesterday")])
+
+    world.check = again
+
+    assert repair(world, **REBOOT).site().outcome == "refused"
+    assert (world.reboots, world.proofs, world.is_sick) == (0, [], True)
+
+
 def test_a_held_node_is_proven_and_given_back(world):
     hold(world)
 
