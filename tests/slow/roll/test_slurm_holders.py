@@ -87,7 +87,7 @@ def test_the_health_checks_drain_is_handed_back_until_it_is_turned_off(
     slurm.update("gpu1", "State=RESUME")
     assert "Reason=bad fan" in host.sh("scontrol show node gpu1")
 
-    host.sh(f"{sicken}; rm {ERRORS}")
+    host.sh(f"{sicken}; rm {ERRORS}; gpu-health --clear")
     mark = slurm.slurm_state("gpu1").removeprefix("drained ")
     assert mark.startswith("gpu-health: ")
 
