@@ -68,11 +68,13 @@ def test_only_a_certain_fault_cordons_and_only_a_verdict_lifts(cluster):
     assert "annotations" not in cluster.call("GET", f"{NODES}/{NAME}")["metadata"]
 
 
-@pytest.mark.parametrize("keeps_managers", [True, False])
-def test_a_persons_cordon_stays(cluster, keeps_managers):
+@pytest.mark.parametrize("known", ["every manager", "only the others", "no manager"])
+def test_a_persons_cordon_stays(cluster, known):
+    path = f"{NODES}/{NAME}"
+    others = cluster.call("GET", path)["metadata"]["managedFields"]
     cluster.kubectl("cordon", NAME)
-    if not keeps_managers:
-        cluster.call("PATCH", f"{NODES}/{NAME}", {"metadata": {"managedFields": [{}]}})
+    if managers := {"only the others": others, "no manager": [{}]}.get(known):
+        cluster.call("PATCH", path, {"metadata": {"managedFields": managers}})
 
     assert [after(cluster, each) for each in (WELL, SICK, SICK, WELL)] == [True] * 4
 
