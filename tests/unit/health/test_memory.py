@@ -198,6 +198,16 @@ def test_the_memory_stays_small(host):
     assert store.load().history[-1].endswith("Event 999.")
 
 
+@pytest.mark.parametrize("host", [2], indirect=True)
+def test_a_memory_in_format_1_opens_whole(host):
+    """The format follows the names of fields, so renaming one needs a migration."""
+    saved = Path(shutil.copy(Path(__file__).with_name("memory_1.json"), store.path())).read_text()
+
+    assert store.load().as_dict() == json.loads(saved)["memory"]
+    (fault,) = check(host.root).findings
+    assert (fault.kind, fault.serial_number, bool(fault.repaired)) == ("ecc", SERIAL, True)
+
+
 def test_the_settings_of_release_1_carry_over(host):
     old = {"sysroot": host.root, "expected_gpus": 9, "ignore": [], "interval": 60, "slurm": False}
     Path(settings.PATH).write_text(json.dumps({"#": "Managed by Ansible", **old}))
