@@ -10,7 +10,14 @@ from http import HTTPStatus
 from urllib.parse import quote
 
 from .._base.errors import GpuError
-from .._maintenance.cordon import HEALTH_ANNOTATION, HEALTH_MANAGER, Object, cordon_setters
+from .._maintenance.cordon import (
+    HEALTH_ANNOTATION,
+    HEALTH_MANAGER,
+    Object,
+    annotation,
+    claim,
+    cordon_setters,
+)
 from .kubelet import Kubelet
 from .kubelet_api import Api, RefusedRequestError
 from .verdict import Verdict
@@ -34,14 +41,17 @@ class Node:
         """Whether that changed anything."""
         for _attempt in range(_ATTEMPTS):
             node = self.read()
+            setters = cordon_setters(node)
             # Were we the only claimant of a cordon that has none, we would lift it later.
-            is_nobodys = node["spec"].get("unschedulable") and not cordon_setters(node)
+            is_nobodys = node["spec"].get("unschedulable") and not setters
             cordons = bool(reason) and not is_nobodys
-            if _claim(node) == (reason, cordons):
+            claimed = annotation(node, HEALTH_ANNOTATION), HEALTH_MANAGER in setters
+            if claimed == (reason, cordons):
                 return False
+            body = claim(node, HEALTH_ANNOTATION, reason, cordon=cordons)
             try:
                 query = f"?force=true&fieldManager={quote(HEALTH_MANAGER, safe='')}"
-                self._api.request("PATCH", self._path + query, _body(node, reason, cordons))
+                self._api.request("PATCH", self._path + query, body)
             except RefusedRequestError as error:
                 if error.status != HTTPStatus.CONFLICT:
                     raise
@@ -58,16 +68,3 @@ def follow(node: Node, verdict: Verdict) -> str | None:
     if verdict.is_free_of_certain_faults and node.uncordon():
         return f"Lifted the check's cordon of the Node {node.name}."
     return None
-
-
-def _claim(node: Object) -> tuple[str | None, bool]:
-    reason = node["metadata"].get("annotations", {}).get(HEALTH_ANNOTATION)
-    return reason, HEALTH_MANAGER in cordon_setters(node)
-
-
-def _body(node: Object, reason: str | None, cordons: bool) -> Object:
-    metadata = {key: node["metadata"][key] for key in ("name", "uid", "resourceVersion")}
-    if reason:
-        metadata["annotations"] = {HEALTH_ANNOTATION: reason}
-    spec = {"spec": {"unschedulable": True}} if cordons else {}
-    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, **spec}

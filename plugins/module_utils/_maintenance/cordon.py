@@ -1,4 +1,4 @@
-"""Who has cordoned a Node. The API server records each manager that sets spec.unschedulable."""
+"""The claims on a Node's cordon. The API server records each manager that sets it."""
 
 from __future__ import annotations
 
@@ -16,3 +16,17 @@ def cordon_setters(node: Object) -> dict[str, str | None]:
         for entry in node["metadata"].get("managedFields", [])
         if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
     }
+
+
+def annotation(node: Object, key: str) -> str | None:
+    annotations: dict[str, str] = node["metadata"].get("annotations", {})
+    return annotations.get(key)
+
+
+def claim(node: Object, key: str, text: str | None, *, cordon: bool) -> Object:
+    """For an apply. The server drops what its manager no longer claims, unless another does."""
+    metadata = {field: node["metadata"][field] for field in ("name", "uid", "resourceVersion")}
+    if text:
+        metadata["annotations"] = {key: text}
+    spec = {"spec": {"unschedulable": True}} if cordon else {}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, **spec}

@@ -14,7 +14,13 @@ from http import HTTPStatus
 
 from ...module_utils._base.errors import GpuError, OutageError, RefusedError
 from ...module_utils._base.plan import Change, Impact
-from ...module_utils._maintenance.cordon import HEALTH_ANNOTATION, HEALTH_MANAGER, cordon_setters
+from ...module_utils._maintenance.cordon import (
+    HEALTH_ANNOTATION,
+    HEALTH_MANAGER,
+    annotation,
+    claim,
+    cordon_setters,
+)
 from ...module_utils._maintenance.guard import REMEDY
 from ...module_utils._maintenance.marks import HEALTH, OURS, Kind, Marks, Standing, read_marks
 from .._controller.terminal import show
@@ -112,7 +118,7 @@ class Kubernetes:
             marks = change(standing(node).marks)
             is_ours = bool(marks.module or marks.roll)
             try:
-                if is_ours or _annotation(node) is not None or _is_our_cordon(node):
+                if is_ours or annotation(node, ANNOTATION) is not None or _is_our_cordon(node):
                     self._claim(node, marks, cordon=is_ours and not marks.other)
                 return
             except ApiError as error:
@@ -121,16 +127,8 @@ class Kubernetes:
         raise OutageError(f"Something keeps changing the Node {self._name}.")
 
     def _claim(self, node: Object, marks: Marks, *, cordon: bool) -> None:
-        """The server removes what we claimed before and do not now, unless another claims it."""
-        metadata = {key: node["metadata"][key] for key in ("name", "uid", "resourceVersion")}
-        if text := str(marks._replace(health="", other="")).removeprefix(f"{OURS} "):
-            metadata["annotations"] = {ANNOTATION: text}
-        body = {
-            "apiVersion": "v1",
-            "kind": "Node",
-            "metadata": metadata,
-            **({"spec": {"unschedulable": True}} if cordon else {}),
-        }
+        text = str(marks._replace(health="", other="")).removeprefix(f"{OURS} ")
+        body = claim(node, ANNOTATION, text, cordon=cordon)
         self._api.apply(f"/api/v1/nodes/{self._name}", body, force=True, manager=_MANAGER)
 
 
@@ -143,7 +141,7 @@ def refuse_if_busy(api: Api, name: str, impact: Impact) -> None:
 def standing(node: Object) -> Standing:
     if not node["spec"].get("unschedulable"):  # An uncordon leaves our annotation behind.
         return Standing()
-    text = _annotation(node)
+    text = annotation(node, ANNOTATION)
     marks = Marks() if text is None else read_marks(f"{OURS} {text}")
     setters = cordon_setters(node)
     others = [setter for setter in setters if setter != HEALTH_MANAGER]
@@ -155,14 +153,9 @@ def standing(node: Object) -> Standing:
     else:
         marks = Marks()
     if HEALTH_MANAGER in setters:
-        marks = marks._replace(health=f"{HEALTH} {_annotation(node, HEALTH_ANNOTATION) or 'sick'}")
+        marks = marks._replace(health=f"{HEALTH} {annotation(node, HEALTH_ANNOTATION) or 'sick'}")
     times = [_seconds(time) for time in setters.values() if time]
     return Standing(marks, is_drained=True, reason=str(marks), since=min(times, default=None))
-
-
-def _annotation(node: Object, key: str = ANNOTATION) -> str | None:
-    annotations: dict[str, str] = node["metadata"].get("annotations", {})
-    return annotations.get(key)
 
 
 def _is_our_cordon(node: Object) -> bool:
