@@ -50,7 +50,7 @@ class Planner:
             host.fleet_settings = read_settings(host.scope, self.variables)
         if (host.scope in ROLES and not ROLES[host.scope].needs_gpus) or detection.get("skipped"):
             self._plan_roles(None)
-        elif succeeded(host, detection):
+        elif _succeeded(host, detection):
             gpu = detection["ansible_facts"]["gpu"]
             host.take_hardware(gpu)
             self._is_amd = host.vendor == "amd"
@@ -83,10 +83,7 @@ class Planner:
         answer: Result = {"plans": {}}
         if asked or has_node:
             with host.refusing():
-                secret = profile.take_secret(asked.get("rocm", {}))
-                result = self.run_module(self._arguments(asked, gpu, has_node=has_node), secret)
-                self.facts.update(result.get("ansible_facts", {}))  # the Python that Ansible found
-                answer = result if succeeded(host, result) else answer
+                answer = self._ask_host(asked, gpu, has_node=has_node) or answer
         for role, plan in answer["plans"].items():
             host.take_plan(role, plan)
         if rocm := host.state.get("rocm"):
@@ -161,6 +158,15 @@ class Planner:
             return self.is_selected("gpu_kubernetes") and profile.has_cluster(self.variables)
         return self.host.scope == "gpu_kubernetes"
 
+    def _ask_host(
+        self, asked: dict[str, Any], gpu: Result | None, *, has_node: bool
+    ) -> Result | None:
+        """The module's result, unless it has failed."""
+        secret = profile.take_secret(asked.get("rocm", {}))
+        result = self.run_module(self._arguments(asked, gpu, has_node=has_node), secret)
+        self.facts.update(result.get("ansible_facts", {}))  # the Python that Ansible found
+        return result if _succeeded(self.host, result) else None
+
     def _arguments(
         self, asked: dict[str, dict[str, Any]], gpu: Result | None, *, has_node: bool
     ) -> dict[str, Any]:
@@ -186,7 +192,7 @@ class Planner:
                 host.add(Finding("gpu_count", "drift", message))
 
 
-def succeeded(host: Host, result: Result) -> bool:
+def _succeeded(host: Host, result: Result) -> bool:
     if result.get("unreachable"):
         host.stop("unreachable", "Unreachable. Check that it is up and that SSH lets you in.")
     elif result.get("failed"):

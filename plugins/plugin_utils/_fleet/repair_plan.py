@@ -11,7 +11,7 @@ from ...module_utils._maintenance.record import REPAIR
 from .._controller.task import Result
 from .._inventory import maintenance, profile
 from .._roll import course
-from .planning import Planner, succeeded
+from .planning import Planner
 from .settings import read_settings
 
 _ONLY_PORTS = "No repair can mend that, so the node is left as it is."
@@ -38,10 +38,7 @@ class RepairPlanner(Planner):
         self._ask_for_maintenance(asked)
         settings = self.host.maintenance or maintenance.read_settings(self.variables)
         asked[REPAIR] = {"gate": asdict(settings.gate), "acceptance_user": settings.acceptance_user}
-        secret = profile.take_secret(asked["rocm"])
-        result = self.run_module(self._arguments(asked, gpu, has_node=False), secret)
-        self.facts.update(result.get("ansible_facts", {}))
-        if not succeeded(self.host, result):
+        if not (result := self._ask_host(asked, gpu, has_node=False)):
             return {}
         plans: dict[str, Any] = result["plans"]
         self.host.state["rocm"] = plans["rocm"]["state"]
@@ -69,9 +66,9 @@ class RepairPlanner(Planner):
     def _take_on(self, subject: str) -> None:
         host = self.host
         reboots = maintenance.may_reboot(self.variables)
-        steps = {"reboot": ["the host"] * reboots, "prove": ["the GPUs"], "clear": [subject]}
+        steps = [("reboot", "the host")] * reboots + [("prove", "the GPUs"), ("clear", subject)]
         host.pending, host.impact = [REPAIR], Impact.REBOOT if reboots else Impact.GPU
-        host.changes[REPAIR] = [Change(a, s, disruptive=True) for a in steps for s in steps[a]]
+        host.changes[REPAIR] = [Change(*step, disruptive=True) for step in steps]
 
 
 def _is_as_asked(plan: Result) -> bool:
