@@ -11,7 +11,7 @@ from .check import has_memory, recalled
 from .judgement import advance, conclude
 from .memory import Kept, Memory
 from .sight import look
-from .verdict import Verdict
+from .verdict import Verdict, is_ignored
 
 
 def begin(sysroot: str, ignore: Collection[str]) -> None:
@@ -42,7 +42,7 @@ def acquit(sysroot: str, expected_gpus: int, ignore: Collection[str]) -> None:
     with store.writing():
         memory = store.load()
         require_health(conclude(memory, sight, sysroot, expected_gpus, ignore, _is_excused))
-        ignored = [k for k in memory.faults if {k.problem.kind, k.problem.address} & {*ignore}]
+        ignored = [kept for kept in memory.faults if is_ignored(kept.problem, ignore)]
         memory.faults = [kept for kept in memory.faults if kept not in ignored]
         blamed = filter(None, (memory.blamed(kept.problem) for kept in memory.faults))
         memory.repaired |= dict.fromkeys(blamed, int(time.time()))
@@ -52,7 +52,7 @@ def acquit(sysroot: str, expected_gpus: int, ignore: Collection[str]) -> None:
 
 
 def require_health(verdict: Verdict) -> None:
-    if causes := [fault.message for fault in verdict.findings] or verdict.errors:
+    if causes := verdict.causes:
         raise GpuError(f"The repair has not helped. {' '.join(causes)}")
 
 

@@ -59,8 +59,9 @@ class Fault(NamedTuple):
     since: str | None = None
     repaired: str | None = None  # when, if it has come back after that
 
-    def is_among(self, accepted: Collection[str]) -> bool:
-        return self.kind in accepted or self.address in accepted
+
+def is_ignored(found: Problem | Fault, accepted: Collection[str]) -> bool:
+    return found.kind in accepted or found.address in accepted
 
 
 class Verdict(NamedTuple):
@@ -85,6 +86,11 @@ class Verdict(NamedTuple):
         return bool(self.gpus) and not self.errors and all(f.inferred for f in self.findings)
 
     @property
+    def causes(self) -> list[str]:
+        """Why it is not healthy."""
+        return [fault.message for fault in self.findings] or self.errors
+
+    @property
     def word(self) -> str:
         return {True: "healthy", False: "unhealthy", None: "unknown"}[self.healthy]
 
@@ -101,9 +107,9 @@ class Verdict(NamedTuple):
 
     def ignoring(self, accepted: Collection[str]) -> Verdict:
         return self._replace(
-            findings=[fault for fault in self.findings if not fault.is_among(accepted)],
-            ignored=[fault for fault in self.findings if fault.is_among(accepted)],
-            warnings=[each for each in self.warnings if not each.is_among(accepted)],
+            findings=[fault for fault in self.findings if not is_ignored(fault, accepted)],
+            ignored=[fault for fault in self.findings if is_ignored(fault, accepted)],
+            warnings=[each for each in self.warnings if not is_ignored(each, accepted)],
         )
 
     def as_dict(self) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def _save(record: Object | None) -> None:
 def _examine(sysroot: str, expected_gpus: int, ignore: Sequence[str]) -> Object:
     gate = Gate(sysroot, expected_gpus, ignore).completed()
     verdict = gate.verdict(check)
-    faults = [fault.message for fault in verdict.findings] or verdict.errors
+    faults = verdict.causes
     if verdict.gpus == 0 and is_set_up() and not faults:
         faults = ["It was set up for GPUs, and has none. Check lspci and the BMC's log."]
     listed = None if verdict.gpus is None else detect(sysroot, None, None)["devices"]
