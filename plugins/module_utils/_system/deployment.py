@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from glob import glob
 
@@ -13,6 +12,7 @@ from .._base.errors import GpuError
 from .._base.plan import Action, Change
 from . import systemd
 from .files import ManagedFile, has_drifted, write_file
+from .footprint import tidy
 from .program import PYTHON, Program, read_interpreter
 
 
@@ -102,8 +102,7 @@ def _remove(paths: Sequence[str]) -> None:
     drop_ins = [path for path in paths if os.path.dirname(path).endswith(".service.d")]
     for path in drop_ins:
         os.unlink(path)
-        with suppress(OSError):  # Another's lies there.
-            os.rmdir(os.path.dirname(path))
+        tidy(path)
     if drop_ins:
         systemd.reload()
     for path in (path for path in paths if path not in drop_ins):
