@@ -37,5 +37,10 @@ def host(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def machine(tmp_path):
+    return health.mi300x(tmp_path)
+
+
+@pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(watchdog, "PATIENCE", 0.5)

@@ -16,11 +16,6 @@ HWMON = "hwmon/hwmon0"
 PAGE = "0x00000001 : 0x00001000 : "
 
 
-@pytest.fixture
-def machine(tmp_path):
-    return health.mi300x(tmp_path)
-
-
 def found(machine, *arguments):
     return [(fault.kind, fault.address) for fault in check(str(machine.root), *arguments).findings]
 

@@ -13,11 +13,6 @@ from rig import health, machines
 from rig.health import FIRST, SECOND, THIRD
 
 
-@pytest.fixture
-def machine(tmp_path):
-    return health.mi300x(tmp_path)
-
-
 def judged(machine):
     verdict = check(str(machine.root))
     return verdict.healthy, [(f.kind, f.address) for f in (*verdict.findings, *verdict.warnings)]
