@@ -48,6 +48,7 @@ WITH_APT = r"""
 # Under emulation these more than halve the time of a boot, and of starting a program: with
 # random addresses, QEMU translates each library anew.
 _FAST = "norandmaps mitigations=off init_on_alloc=0 audit=0 preempt=none nowatchdog tsc=reliable"
+COMMAND_LINE = f"rw console=ttyS0 quiet {_FAST}"
 
 
 def _accelerator():
@@ -152,7 +153,7 @@ class VirtualMachine(SshHost):
         _run_inside(root, images.SHORTCUTS + last_script)
         (root / "root/.ssh").mkdir(mode=0o700, exist_ok=True)
         (root / "root/.ssh/authorized_keys").write_text(public_key())
-        run("mkfs.ext4", "-q", "-d", root, disk, "4G")
+        boot = self._make_disk(base, root, disk)
         shutil.rmtree(root)
         # Chosen together and last, so that they differ and are still free.
         own_port, neighbours_port = free_ports(2)
@@ -169,9 +170,7 @@ class VirtualMachine(SshHost):
             [
                 *DIES_WITH_US,
                 *("qemu-system-x86_64", "-accel", _accelerator(), "-m", "2G", "-display", "none"),
-                *("-kernel", next(base.glob("boot/vmlinuz-*"))),
-                *("-initrd", next(base.glob("boot/initrd.img-*"))),
-                *("-append", f"root=/dev/vda rw console=ttyS0 quiet {_FAST}"),
+                *boot,
                 *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
                 *("-drive", f"file={disk},format=raw,if=virtio,readonly=on"),
                 *("-nic", f"user,model=virtio,restrict=on,{forwards}"),
@@ -179,6 +178,15 @@ class VirtualMachine(SshHost):
                 *("-serial", f"file:{self.console}"),
             ],
             stdin=subprocess.DEVNULL,
+        )
+
+    def _make_disk(self, base, root, disk):
+        """Returns QEMU's options for booting it."""
+        run("mkfs.ext4", "-q", "-d", root, disk, "4G")
+        return (
+            *("-kernel", next(base.glob("boot/vmlinuz-*"))),
+            *("-initrd", next(base.glob("boot/initrd.img-*"))),
+            *("-append", f"root=/dev/vda {COMMAND_LINE}"),
         )
 
     def wait_for_boot(self):

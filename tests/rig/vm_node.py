@@ -23,6 +23,16 @@ int init_module(void) { while (times--) pr_info("%s\n", line); return 0; }
 void cleanup_module(void) {}
 MODULE_LICENSE("Dual MIT/GPL");
 """
+# The end of an image's script.
+AS_NODE = rf"""
+    # Each of these would cost every boot some seconds.
+    systemctl mask e2scrub_reap systemd-binfmt getty.target
+    printf 'LinkLocalAddressing=no\nIPv6AcceptRA=no\n' >> /etc/systemd/network/eth.network
+    apt-get clean; : > /etc/apt/sources.list; : > /etc/resolv.conf
+    rm -rf /usr/sbin/policy-rc.d /etc/apt/sources.list.d/* /var/lib/apt/lists/* /tmp/*
+    echo {NAME} > /etc/hostname
+    printf '127.0.0.1 localhost\n{ADDRESS} {NAME}\n' > /etc/hosts
+"""
 _IMAGE = rf"""{WITH_APT}
     mkdir {REAL_ROCM}
     cp /usr/bin/rocminfo $(ldd /usr/bin/rocminfo | grep -oE '/\S*(hsa|drm|elf)\S*') \
@@ -36,15 +46,7 @@ _IMAGE = rf"""{WITH_APT}
 {_SAY}END
     make -C /lib/modules/*/build M=/srv/say modules; cd /
     # Slurm's units stay enabled, and do nothing without a slurm.conf.
-    systemctl disable containerd
-    # Each of these would cost every boot some seconds.
-    systemctl mask e2scrub_reap systemd-binfmt getty.target
-    printf 'LinkLocalAddressing=no\nIPv6AcceptRA=no\n' >> /etc/systemd/network/eth.network
-    apt-get clean; : > /etc/apt/sources.list; : > /etc/resolv.conf
-    rm -rf /usr/sbin/policy-rc.d /etc/apt/sources.list.d/* /var/lib/apt/lists/* /tmp/*
-    echo {NAME} > /etc/hostname
-    printf '127.0.0.1 localhost\n{ADDRESS} {NAME}\n' > /etc/hosts
-"""
+    systemctl disable containerd{AS_NODE}"""
 # The new driver is left built and not installed, as compiling it would take minutes of emulation.
 _ROCM = rf"""
     export DEBIAN_FRONTEND=noninteractive
