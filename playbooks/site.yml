@@ -79,12 +79,12 @@
             name: gpufleet.node.amd_gpu
             tasks_from: apply
 
-        - name: Repair the node
+        - name: Do the work of maintain or repair
           ansible.builtin.include_role:
             name: gpufleet.node.gpu_maintenance
-            tasks_from: repair
+            tasks_from: "{{ __gpu_job }}"
             apply: {tags: always}
-          when: "'repair' in __gpu_host['pending'] and not ansible_check_mode"
+          when: __gpu_job | default('') in __gpu_host['pending'] and not ansible_check_mode
           tags: always
 
         - name: Verify that nothing is left to do
@@ -118,7 +118,7 @@
 
     - name: Stop at a batch in which a host is not as asked
       ansible.builtin.meta: end_play
-      when: ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'stops_roll']) is any
+      when: ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'stops_batches']) is any
       tags: always
 
 - name: Tell Kubernetes, and sum up

@@ -30,6 +30,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._host.node import describe_node
 from ..module_utils._host.roles import ROLES, Request
 from ..module_utils._host.survey import survey_maintenance
+from ..module_utils._maintenance.record import JOBS
 from ..module_utils._rocm.catalog.options import hide_credentials
 from ..module_utils._system.runner import INTERNAL_SPEC, run_module
 
@@ -43,12 +44,13 @@ def work(module: AnsibleModule) -> Mapping[str, Any]:
             Request(options, given["devices"], given["sysroot"], reboots)
         )
         reboots |= plans[name].may_reboot
-    if maintenance := given["roles"].get("gpu_maintenance"):
-        plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"])
     if repair := given["roles"].get("repair"):
         from ..module_utils._host.repair import survey_repair
 
         plans["repair"] = survey_repair(repair)
+    if maintenance := given["roles"].get("gpu_maintenance"):
+        examines = any(plan.impact for plan in plans.values()) or not {*JOBS}.isdisjoint(plans)
+        plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"], examines)
     return {
         "plans": {name: plan.for_controller() for name, plan in plans.items()},
         "node": given["node"] and describe_node(**given["node"]),

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from .errors import GpuError
 
+NEVER = 2**40  # the end of work that has no time limit, as JSON has no infinity
+
 _T = TypeVar("_T")
 
 

@@ -16,7 +16,7 @@ from .._maintenance.record import Record
 from .._system.footprint import is_set_up
 from . import repair
 from .gate import Gate
-from .view import Object, slurm_view, view
+from .view import Object, slurm_outlook, slurm_view, view
 
 
 def serve(operation: str, arguments: Object, fence: Object | None, slurm: Object | None) -> Object:
@@ -43,7 +43,7 @@ def _save(record: Object | None) -> None:
     store.save(Record.parse(record) if record else None)
 
 
-def _examine(sysroot: str, expected_gpus: int, ignore: Sequence[str]) -> Object:
+def examine(sysroot: str, expected_gpus: int, ignore: Sequence[str]) -> Object:
     gate = Gate(sysroot, expected_gpus, ignore).completed()
     verdict = gate.verdict(check)
     faults = verdict.causes
@@ -85,7 +85,8 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "save": _save,
     "pause": _pause,
     "unpause": _unpause,
-    "examine": _examine,
+    "examine": examine,
+    "outlook": slurm_outlook,
     "drain": _drain,
     "give_back": _give_back,
     "guard_reboot": _guard_reboot,

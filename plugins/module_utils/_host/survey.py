@@ -20,13 +20,19 @@ from .._system.files import read_file
 from .view import slurm_view, view
 
 
-def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) -> Plan:
-    """Slurm is asked wherever it is, as a run that forgot gpu_drain must see a drained node too."""
+def survey_maintenance(
+    options: Mapping[str, Any], devices: Sequence[Device], examines: bool
+) -> Plan:
+    """Slurm is asked wherever it is, as a run that forgot gpu_drain must see a drained node too.
+
+    A node that may be drained is examined, so that the window can tell one that is sick already.
+    """
     plan = Plan()
     with plan.refusing():
         seen = view()
         record = seen["record"] or {}
         plan.state = {"view": seen, "has_unfinished_rocm": os.path.isdir(downloads.FOLDER)}
+        plan.state["is_sick"] = examines and _is_sick(options["gate"])
         if options["acceptance"]:
             from .._acceptance.user import find_user
 
@@ -52,6 +58,15 @@ def survey_maintenance(options: Mapping[str, Any], devices: Sequence[Device]) ->
                     slurm["gres"], found, options["has_controller"]
                 )
     return plan
+
+
+def _is_sick(gate: Mapping[str, Any]) -> bool:
+    from .roll import examine
+
+    try:
+        return bool(examine(**gate)["faults"])
+    except GpuError:
+        return True
 
 
 def _gpus_differ(current: str, content: str) -> bool:

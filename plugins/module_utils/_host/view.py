@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from .._base.errors import GpuError, OutageError
 from .._maintenance import drain, services, store
+from .._maintenance.marks import Prospect
 
 Object = dict[str, Any]
 
@@ -29,6 +30,7 @@ class SlurmView(TypedDict, total=False):
     gres: str
     standing: Object
     work: list[str]
+    ends: int
     awaited: list[str]
     error: str
     is_outage: bool
@@ -51,13 +53,25 @@ def slurm_view(name: str | None) -> SlurmView:
     try:
         node, is_local = drain.reach(name)
         status = node.status()
+        work = drain.work_on(node, status)
         return {
             "name": node.name,
             "is_local": is_local,
             "gres": status.gres,
             "standing": asdict(drain.standing(node, status)),
-            "work": drain.work_on(node, status),
+            "work": work,
+            "ends": node.ends(f"--nodelist={node.name}").get(node.name, 0) if work else 0,
             "awaited": drain.awaited(status, is_local=is_local),
         }
     except GpuError as error:
         return {"error": str(error), "is_outage": isinstance(error, OutageError)}
+
+
+def slurm_outlook(name: str | None) -> dict[str, Prospect]:
+    """Of every node in the cluster."""
+    node, _is_local = drain.reach(name)
+    ends = node.ends()
+    return {
+        each: Prospect(ends.get(each, 0), drain.marks_of(status).is_in_roll)
+        for each, status in node.cluster().items()
+    }

@@ -27,6 +27,11 @@ class Marks(NamedTuple):
     def holder(self) -> str | None:
         return next((k for k in ("other", "roll", "module", "health") if getattr(self, k)), None)
 
+    @property
+    def is_in_roll(self) -> bool:
+        """Whether it is out for a roll alone, which has not failed it."""
+        return self.roll.startswith(f"{OURS} changing") and not any(self.less("roll"))
+
     def has(self, kind: Kind, text: str) -> bool:
         """Slurm appends its own remarks after a colon."""
         return bool(getattr(self, kind).partition(" : ")[0] == f"{OURS} {text}")
@@ -77,6 +82,13 @@ class Standing:
     @classmethod
     def parse(cls, raw: dict[str, Any]) -> Standing:
         return replace(cls(**raw), marks=Marks(*raw["marks"]))
+
+
+class Prospect(NamedTuple):
+    """What a look at the whole cluster shows of a node."""
+
+    ends: int  # when its work does, in seconds since 1970. For an idle node, 0.
+    is_in_roll: bool
 
 
 def _kind(part: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._system.slurm import Node, Status
+from .._system.slurm import Node, Status, expand
 
 
 def would_suspend(node: Node, status: Status) -> bool:
@@ -35,5 +35,4 @@ def _has_time_limit(node: Node, status: Status, for_all: str) -> bool:
 def _is_exempt(node: Node, entries: list[str]) -> bool:
     """Of the nodes before a colon, Slurm spares only that many, and not these in particular."""
     last_count = max((n for n, entry in enumerate(entries) if ":" in entry), default=-1)
-    certain = ",".join(entries[last_count + 1 :])
-    return bool(certain) and node.name in node.ask("scontrol", "show", "hostnames", certain).split()
+    return node.name in expand(",".join(entries[last_count + 1 :]))

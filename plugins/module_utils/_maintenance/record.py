@@ -7,8 +7,8 @@ from enum import Enum
 from typing import Any
 
 FORMAT = 1
-ACCEPTANCE = "acceptance"  # The other debts are roles, or the playbook of this name:
-REPAIR = "repair"
+ACCEPTANCE = "acceptance"  # The other debts are roles, or jobs.
+JOBS = MAINTAIN, REPAIR = ("maintain", "repair")  # playbooks, whose work takes the roles' place
 LEASE = 300  # seconds for which a run on another controller counts as alive after its last step
 
 

@@ -7,13 +7,16 @@ import os
 import re
 import socket
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 from .._base.errors import GpuError, OutageError
+from .._base.wait import NEVER
 from . import sysfs, systemd
 from .commands import TIMED_OUT, attempt, has
 
 ON_A_NODE = "running,suspended,stopped,configuring,completing,signaling,resizing,stage_out"
+_JOBS = ("--all", "--noheader", f"--states={ON_A_NODE}")
 # In a profile, these would hide jobs and nodes.
 _FILTERS = ("ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS")
 _SHOW_NODE = ("scontrol", "--all", "--details", "show", "node")
@@ -61,8 +64,17 @@ class Node(NamedTuple):
         return {name: _status(name, text) for name, text in zip(shown[1::2], shown[2::2])}
 
     def jobs(self) -> list[str]:
-        selection = ("--all", "--noheader", f"--states={ON_A_NODE}", f"--nodelist={self.name}")
+        selection = (*_JOBS, f"--nodelist={self.name}")
         return self.ask("squeue", *selection, "--format=job %A (%j, of %u)").splitlines()
+
+    def ends(self, *selection: str) -> dict[str, int]:
+        """When the last job reaches its time limit, for each node that has one."""
+        found: dict[str, int] = {}
+        shown = self.ask("squeue", *_JOBS, *selection, "--format=%e %N")
+        for end, names in re.findall(r"^(\S+) (\S+)$", shown, re.M):
+            for name in expand(names):
+                found[name] = max(found.get(name, 0), int(end) if end.isdigit() else NEVER)
+        return found
 
     def drain(self, reason: str) -> None:
         self.ask("scontrol", "update", f"NodeName={self.name}", "State=DRAIN", f"Reason={reason}")
@@ -114,6 +126,24 @@ def _status(name: str, shown: str) -> Status:
         tuple(filter(None, field(r"Partitions=(\S+)").split(","))),
         stays_down,
     )
+
+
+def expand(hostlist: str) -> list[str]:
+    """As `scontrol show hostnames` does, without a process for each job of a cluster."""
+    names = []
+    for pattern in re.findall(r"(?:[^,[]|\[[^]]*\])+", hostlist):
+        parts = re.split(r"\[([^]]*)\]", pattern)
+        choices = (_numbers(part) if n % 2 else [part] for n, part in enumerate(parts))
+        names += ["".join(each) for each in product(*choices)]
+    return names
+
+
+def _numbers(ranges: str) -> list[str]:
+    return [
+        str(number).zfill(len(first))
+        for first, last in re.findall(r"([0-9]+)-?([0-9]*)", ranges)
+        for number in range(int(first), int(last or first) + 1)
+    ]
 
 
 def find_node(*, running_only: bool = False) -> Node | None:

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 
 from ...module_utils._base.plan import Change, Finding
 from ...module_utils._maintenance.drain import RETIRED
-from ...module_utils._maintenance.record import REPAIR
+from ...module_utils._maintenance.record import JOBS
 from .._inventory.host import Host, NodeState
 from .._inventory.maintenance import ROLE
 from .._inventory.placement import Placement
@@ -93,14 +93,12 @@ def _list_steps(host: Host, node: Placement, *, check: bool) -> None:
 def _what_it_owes(node: Placement) -> str:
     if node.other_run:
         return f"It is out of service for {node.other_run}, which is still at work."
-    roles = [debt for debt in node.owed if debt != REPAIR]
-    if node.owed and not roles:
-        return (
-            "A repair has left it out of service. Once the cause is mended, run "
-            "gpufleet.node.repair again."
-        )
+    roles = [debt for debt in node.owed if debt not in JOBS]
+    jobs = " and ".join(f"gpufleet.node.{debt}" for debt in node.owed if debt in JOBS)
+    if jobs and not roles:
+        return f"A roll has left it out of service. Once the cause is mended, run {jobs} again."
     run = f"site.yml with the variables and tags of {' and '.join(roles)}"
-    run += ", and then gpufleet.node.repair," * (REPAIR in node.owed)
+    run += f", and then {jobs}," * bool(jobs)
     return (
         f"A roll has left it out of service. Run {run if node.owed else 'site.yml'} to check it "
         "and give it back, or put it back in service yourself."

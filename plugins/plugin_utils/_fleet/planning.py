@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from itertools import dropwhile
 from typing import Any
 
@@ -133,6 +134,7 @@ class Planner:
             "only_reports": host.scope == "gpu_report",
             "partitions": "gpu_partition" in asked,
             "slurm_node": settings.slurm_node,
+            "gate": asdict(settings.gate),
             "acceptance": settings.acceptance,
             "acceptance_user": settings.acceptance_user,
             "gres_file": variables["slurm_gres_file"],

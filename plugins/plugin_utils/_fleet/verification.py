@@ -49,6 +49,8 @@ def _outcome(before: Host, failure: Result, *, has_changed: bool) -> str:
     is_untouched = before.next_step in ("", "drain") and not has_changed
     if is_untouched and failure.get("timed_out"):
         return "waiting"
+    if is_untouched and failure.get("called_off"):
+        return "not_run"
     return "refused" if is_untouched and failure.get("refused") else "failed"
 
 

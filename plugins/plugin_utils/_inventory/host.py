@@ -36,7 +36,7 @@ class Host:
     name: str
     scope: str = ""  # the role or playbook that planned it
     play: str = ""
-    job: str = ""  # What site.yml does in place of the roles: repair.
+    job: str = ""  # what site.yml does in place of the roles
     outcome: str = "ok"  # docs/reference/site.md has the others
     vendor: str | None = None
     models: dict[str, int] = field(default_factory=dict)
@@ -54,7 +54,6 @@ class Host:
     maintenance: Settings | None = None
     node: Placement | None = None  # once its batch has begun
     is_drained_for_change: bool = False
-    was_out: bool = False  # before its repair, whose failure then costs the fleet nothing
     next_step: str = ""  # of the role gpu_maintenance: drain, return or hold
     plan_id: str = field(default_factory=lambda: uuid4().hex)
     scheduler: NodeState | None = None
@@ -137,7 +136,7 @@ class Host:
         read_by_tasks = ("outcome", "pending", "next_step", "downloads")
         return {
             **{name: getattr(self, name) for name in read_by_tasks},
-            "stops_roll": self.outcome not in AS_ASKED and not self.was_out,
+            "stops_batches": self.outcome not in AS_ASKED,
             "scheduler": self.state.get("gpu_maintenance", {}),
             "record": record,
         }

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils._base.values import count, is_unset, switch, text
 from ...module_utils._host.roles import ROLES
-from ...module_utils._maintenance.record import REPAIR
+from ...module_utils._maintenance.record import JOBS
 from .._controller.variables import Variables
 
 
@@ -37,7 +37,7 @@ def options(role: str, variables: Variables) -> dict[str, Any]:
 
 def step_of(role: str) -> str:
     """The step that takes it. After one of its own, the GPUs are detected anew."""
-    return role if role in ("rocm", "gpu_partition", REPAIR) else "others"
+    return role if role in ("rocm", "gpu_partition", *JOBS) else "others"
 
 
 def take_secret(options: dict[str, Any]) -> str | None:

@@ -38,7 +38,7 @@ def may_drain(host: Host) -> bool:
     """A Slurm node that loses its ROCm must not stay in service, even without gpu_drain."""
     if not (settings := host.maintenance) or host.scope != "site":
         return False
-    return bool(settings.drain or host.job == REPAIR or (loses_rocm(host) and slurm_standing(host)))
+    return bool(settings.drain or host.job or (loses_rocm(host) and slurm_standing(host)))
 
 
 def is_taken_out(host: Host) -> bool:
@@ -118,11 +118,9 @@ def begin(host: Host, node: Placement, *, check: bool) -> None:
     if host.problems:
         return
     view = view_of(host)
-    if host.job == REPAIR:
-        host.was_out = bool(node.standing and node.standing.is_drained)
-        # A person has put the held node back in service, and only its record is left.
-        if not (node.is_out or host.state["gpu_health"].get("findings")):
-            host.pending, host.changes = [], {}
+    # A person has put the held node back in service, and only its record is left.
+    if host.job == REPAIR and not (node.is_out or host.state["gpu_health"].get("findings")):
+        host.pending, host.changes = [], {}
     host.node, host.is_drained_for_change = node, drains(host, node)
     is_unfinished = node.is_unfinished or bool(view and view.record)
     if (host.is_drained_for_change or is_unfinished) and not check:
@@ -132,7 +130,7 @@ def begin(host: Host, node: Placement, *, check: bool) -> None:
 def go_on(before: Host, after: Host, *, repartitioned: bool, check: bool) -> None:
     """After the change was verified, or has failed."""
     after.node, after.is_drained_for_change = before.node, before.is_drained_for_change
-    after.maintenance, after.was_out, after.next_step = before.maintenance, before.was_out, ""
+    after.maintenance, after.next_step = before.maintenance, ""
     if check or before.scope != "site":
         return
     view, node = view_of(after), after.node

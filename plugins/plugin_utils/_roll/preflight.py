@@ -9,7 +9,6 @@ from dataclasses import replace
 from ...module_utils._base.errors import GpuError, RefusedError
 from ...module_utils._base.plan import Change, Impact
 from ...module_utils._maintenance.marks import Standing
-from ...module_utils._maintenance.record import REPAIR
 from .._inventory.host import Host
 from .._inventory.maintenance import ROLE, Settings
 from .._inventory.placement import Placement
@@ -51,7 +50,7 @@ def look(hosts: Sequence[Host], report: Report) -> dict[str, Placement]:
             clusters[cluster.kubeconfig, cluster.context].append(subject)
         elif scheduler:
             report.fail([host.name], _NO_CLUSTER)
-        elif REPAIR in host.pending and host.state["gpu_health"]["has_kubelet"]:
+        elif host.job in host.pending and subject.has_kubelet:
             report.fail([host.name], _CANNOT_DRAIN)
     for (kubeconfig, context), members in clusters.items():
         concerned = [each.host.name for each in members if each.needs_answer]
@@ -95,9 +94,13 @@ class _Subject:
         return "kubernetes" if in_cluster else None
 
     @property
+    def has_kubelet(self) -> bool:
+        """A job's planner says so, under any name."""
+        return any(state.get("has_kubelet") for state in self.host.state.values())
+
+    @property
     def is_node(self) -> bool:
-        has_kubelet = self.host.state.get("gpu_health", {}).get("has_kubelet", False)
-        return self.settings.membership == "on" or has_kubelet
+        return self.settings.membership == "on" or self.has_kubelet
 
     def in_slurm(self) -> dict[str, Placement]:
         slurm = self.host.state[ROLE].get("slurm", {})

@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Drain a node for a disruptive change, and give it back
     description:
-      - The steps with which the playbook C(gpufleet.node.site) takes each batch out of Kubernetes
+      - The steps with which the playbook C(gpufleet.node.site) takes each node out of Kubernetes
         or Slurm and gives it back. The manual is docs/reference/roll.md.
       - The role is not for a play of your own. There, use the modules C(gpu_kubernetes_node) and
         C(slurm_node).
@@ -21,6 +21,10 @@ argument_specs:
         default: 1800
         description: How long to wait for a node to empty, and for it to be ready again, in seconds
           or as V(2h).
+      gpu_maintenance_max_failures:
+        type: raw
+        default: 0
+        description: How many nodes may fail in a run before no more are drained.
       gpu_maintenance_reason:
         type: raw
         description: A ticket or a note, for the scheduler's reason and the maintenance record.

@@ -103,6 +103,8 @@ class Slurm:
         """In the place of commands.attempt."""
         if self.is_silent:
             return Result(1, "", _SILENT)
+        if argv[-1] == "--format=%e %N":
+            return Result(0, "1000086400 gpu1\n" * len(self.jobs), "")
         if "squeue" in argv:
             return Result(0, "job 7 (train, of alice)\n" * len(self.jobs), "")
         if "update" in argv:
@@ -111,10 +113,8 @@ class Slurm:
             if self.takes_work and not result.rc:
                 self._on_return()
             return result
-        if "hostnames" in argv:
-            return Result(0, argv[-1].replace(",", "\n"), "")
         if "node" in argv:
-            known = argv[-1] == "gpu1"
+            known = argv[-1] in ("gpu1", "node")
             return (
                 Result(0, self.shown(), "")
                 if known

@@ -149,7 +149,7 @@ class World:
 
     def _plan(self, role, options):
         if role == "gpu_maintenance":
-            return survey.survey_maintenance(options, [])
+            return survey.survey_maintenance(options, [], True)
         if role == "repair":
             return repair.survey_repair(options)
         plan, wanted = Plan(), _wanted(role, options)
@@ -205,6 +205,11 @@ class World:
         faults = [Fault("ecc", GPUS[0], "It has ECC errors.")] * self.is_sick
         faults += [Fault("missing", None, "Too few GPUs.")] * (len(self.gpus) < expected)
         return Verdict(len(self.gpus), faults, [], []).ignoring(ignore)
+
+    def detect(self):
+        if "ansible_facts" not in (found := self.detection()):
+            raise GpuError(found["msg"])
+        return found["ansible_facts"]["gpu"]
 
     def pause(self, units):
         self.paused |= set(units)
@@ -266,7 +271,7 @@ def stand_ins(current, folder):
         },
         "module_utils._host.roll": {
             "check": lambda *arguments: current().check(*arguments),
-            "detect": lambda *_arguments: current().detection()["ansible_facts"]["gpu"],
+            "detect": lambda *_arguments: current().detect(),
             "is_set_up": lambda: True,
         },
         "module_utils._host.repair": {

@@ -94,17 +94,15 @@ def test_a_job_is_waited_for_whatever_rocm_may_do(world):
 
 
 @pytest.mark.parametrize("was_out", [True, False])
-def test_a_failure_stops_the_others_only_if_it_has_cost_a_node(world, was_out):
+def test_a_failed_repair_holds_the_node(world, was_out):
     if was_out:
         hold(world)
     world.is_sick = True
     world.failing.add("acceptance")
-    run = repair(world)
 
-    assert run.site().outcome == "failed"
+    assert repair(world).site().outcome == "failed"
 
     assert (world.record.phase, world.is_sick) == (Phase.HELD, True)
-    assert run.variables["__gpu_host"]["stops_roll"] is not was_out
 
 
 @pytest.mark.parametrize("task", ["empty", "begin_repair", "_reboot", "finish_repair", "check"])
