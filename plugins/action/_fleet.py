@@ -5,7 +5,16 @@
 from __future__ import annotations
 
 from ..plugin_utils._controller.task import Action, Result, Task
-from ..plugin_utils._fleet import cluster, evidence, preflight, repair, summary, tags
+from ..plugin_utils._fleet import (
+    cluster,
+    evidence,
+    maintain,
+    maintain_tasks,
+    preflight,
+    repair,
+    summary,
+    tags,
+)
 
 _STEPS = {
     "tags": tags.check_tags,
@@ -13,6 +22,11 @@ _STEPS = {
     "clusters": cluster.serve_clusters,
     "follow": cluster.follow_change,
     "evidence": evidence.fetch,
+    "download_patches": maintain.download,
+    "begin_maintenance": maintain.begin,
+    "fail_maintenance": maintain_tasks.fail,
+    "patch": maintain.patch,
+    "finish_maintenance": maintain.finish,
     "begin_repair": repair.begin,
     "finish_repair": repair.finish,
     "summary": summary.sum_up,

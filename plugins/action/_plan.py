@@ -9,11 +9,13 @@ its result, which is registered as __gpu_host, and does not fail.
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from functools import partial
 
-from ..module_utils._maintenance.record import REPAIR
+from ..module_utils._maintenance.record import MAINTAIN, REPAIR
 from ..plugin_utils._controller.task import Action, Result, Task
-from ..plugin_utils._fleet import tags
+from ..plugin_utils._fleet import maintain_tasks, tags
+from ..plugin_utils._fleet.maintain_plan import MaintainPlanner
 from ..plugin_utils._fleet.planning import Planner
 from ..plugin_utils._fleet.repair_plan import RepairPlanner
 from ..plugin_utils._fleet.verification import verify
@@ -34,7 +36,7 @@ class ActionModule(Action):
         scope = before.scope if before else task.step
         host = Host(task.host_name, scope, task.vars["ansible_play_name"])
         host.job = task.vars.get("__gpu_job", "")
-        planner = (RepairPlanner if host.job == REPAIR else Planner)(
+        planner = _planner(task, host.job, before)(
             host,
             task.variables,
             partial(_is_selected, task, scope),
@@ -55,6 +57,13 @@ class ActionModule(Action):
         if host.outcome in ("failed", "unreachable"):
             result["skipped"] = True  # "ok" would mislead, and a later task fails the host
         return result
+
+
+def _planner(task: Task, job: str, before: Host | None) -> Callable[..., Planner]:
+    if job == MAINTAIN:
+        find = partial(maintain_tasks.find, task)
+        return partial(MaintainPlanner, find_tasks=find, before=before.plan_id if before else None)
+    return RepairPlanner if job == REPAIR else Planner
 
 
 def _verify(task: Task, before: Host, after: Host) -> None:

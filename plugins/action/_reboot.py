@@ -11,6 +11,7 @@ from ansible.plugins.action.reboot import ActionModule as Reboot
 from ..module_utils._base.errors import GpuError
 from ..module_utils._base.plan import Impact
 from ..module_utils._base.values import switch
+from ..module_utils._maintenance.record import MAINTAIN
 from ..plugin_utils._controller.task import Task, failed
 from ..plugin_utils._roll.clearance import Clearance
 from ..plugin_utils._roll.machine import Goal
@@ -33,4 +34,4 @@ def _guard(task: Task) -> None:
     accepts_harm = switch(task.variables["rocm_allow_busy_gpu"], "rocm_allow_busy_gpu") == "on"
     allowed = accepts_harm and debt == "rocm"
     Clearance(task).clear(Impact.REBOOT, debt, allowed=allowed, goal=Goal.REBOOT)
-    Remote(task, fenced=False).do("guard_reboot", allowed=allowed)
+    Remote(task, fenced=False).do("guard_reboot", allowed=allowed, tries=debt == MAINTAIN)

@@ -48,6 +48,15 @@ def work(module: AnsibleModule) -> Mapping[str, Any]:
         from ..module_utils._host.repair import survey_repair
 
         plans["repair"] = survey_repair(repair)
+    if maintain := given["roles"].get("maintain"):
+        from ..module_utils._host.maintain import survey_maintain
+
+        plans["maintain"] = survey_maintain(maintain, check=module.check_mode)
+    if given.get("kernel"):
+        from ..module_utils._patch.outlook import survey_kernel
+
+        driver_waits = "rocm" in plans and bool(plans["rocm"].state.get("reboot_required"))
+        plans["kernel"] = survey_kernel(driver_waits=driver_waits)
     if maintenance := given["roles"].get("gpu_maintenance"):
         examines = any(plan.impact for plan in plans.values()) or not {*JOBS}.isdisjoint(plans)
         plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"], examines)

@@ -13,8 +13,9 @@ from .._health.check import check
 from .._maintenance import drain, guard, services, store
 from .._maintenance.marks import Kind
 from .._maintenance.record import Record
+from .._patch.steps import check_boot, clear_kernel, download
 from .._system.footprint import is_set_up
-from . import repair
+from . import maintain, repair
 from .gate import Gate
 from .view import Object, slurm_outlook, slurm_view, view
 
@@ -76,8 +77,9 @@ def _give_back(name: str | None, kind: Kind, lost: str | None, retire: bool) -> 
     drain.give_back(node, kind, lost=lost, retire=retire, keeps_health=keeps_health)
 
 
-def _guard_reboot(allowed: bool) -> None:
+def _guard_reboot(allowed: bool, tries: bool) -> None:
     guard.refuse_if_busy(Impact.REBOOT, allowed=allowed)
+    clear_kernel(tries=tries)
 
 
 _OPERATIONS: dict[str, Callable[..., object]] = {
@@ -90,6 +92,9 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "drain": _drain,
     "give_back": _give_back,
     "guard_reboot": _guard_reboot,
+    "download_patches": download,
+    "maintain": maintain.take_step,
+    "check_boot": check_boot,
     "begin_repair": repair.begin,
     "examine_repair": repair.examine,
     "end_repair": repair.acquit,

@@ -31,6 +31,8 @@ def survey_maintenance(
     with plan.refusing():
         seen = view()
         record = seen["record"] or {}
+        if options["only_if_held"] and not record:
+            return plan
         plan.state = {"view": seen, "has_unfinished_rocm": os.path.isdir(downloads.FOLDER)}
         plan.state["is_sick"] = examines and _is_sick(options["gate"])
         if options["acceptance"]:

@@ -10,6 +10,7 @@ FORMAT = 1
 ACCEPTANCE = "acceptance"  # The other debts are roles, or jobs.
 JOBS = MAINTAIN, REPAIR = ("maintain", "repair")  # playbooks, whose work takes the roles' place
 LEASE = 300  # seconds for which a run on another controller counts as alive after its last step
+TASKS_LEASE = 12 * 3600  # the same in the user's tasks, between which no step of ours can run
 
 
 class Phase(str, Enum):

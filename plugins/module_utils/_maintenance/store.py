@@ -12,7 +12,7 @@ from .._base.errors import GpuError
 from .._system import locks
 from .._system.files import ManagedFile, read_file, write_file
 from .._system.footprint import RECORD, tidy
-from .record import LEASE, Record
+from .record import LEASE, TASKS_LEASE, Record
 
 _LOCK = "/run/gpufleet-maintenance.lock"
 
@@ -35,6 +35,7 @@ def load() -> Record | None:
 
 def save(record: Record | None) -> None:
     if record is None:
+        end_tasks()
         with suppress(FileNotFoundError):
             os.unlink(RECORD)
         tidy(RECORD)
@@ -47,7 +48,30 @@ def save(record: Record | None) -> None:
 def lease_left(record: Record) -> int:
     """A reboot may take longer than the lease, which therefore starts again at boot."""
     idle = min(time.time() - record.last_step, time.clock_gettime(time.CLOCK_BOOTTIME))
-    return max(round(LEASE - idle), 0)
+    is_in_tasks = _tasks()[0] == record.holder.run
+    return max(round((TASKS_LEASE if is_in_tasks else LEASE) - idle), 0)
+
+
+def begin_tasks(run: str, name: str) -> None:
+    """The user's. The node owes them until they have passed, or its record is gone."""
+    write_file(ManagedFile(_tasks_path(), f"{run}\n{name}"))
+
+
+def end_tasks() -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_tasks_path())
+
+
+def owed_tasks() -> str | None:
+    return _tasks()[2] if os.path.exists(RECORD) and _tasks()[2] else None
+
+
+def _tasks() -> tuple[str, str, str]:
+    return (read_file(_tasks_path()) or "").partition("\n")
+
+
+def _tasks_path() -> str:
+    return os.path.join(os.path.dirname(RECORD), "maintenance-tasks")
 
 
 def locked(patience: float = 5) -> AbstractContextManager[None]:

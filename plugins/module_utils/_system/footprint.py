@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from contextlib import suppress
 
@@ -10,7 +11,6 @@ RECORD = f"{STATE}/maintenance.json"
 
 # What each role leaves.
 _PATHS = (
-    RECORD,
     "/etc/apt/preferences.d/gpufleet-rocm",
     "/etc/yum.repos.d/gpufleet-rocm.repo",
     "/etc/profile.d/gpufleet-rocm.sh",
@@ -23,7 +23,14 @@ _PATHS = (
 
 
 def is_set_up() -> bool:
-    return any(map(os.path.exists, _PATHS))
+    return any(map(os.path.exists, _PATHS)) or _is_in_gpu_roll()
+
+
+def _is_in_gpu_roll() -> bool:
+    """The playbook maintain alone takes hosts of every kind."""
+    with suppress(OSError, ValueError, LookupError, TypeError), open(RECORD, "rb") as file:
+        return bool(json.load(file)["asked"] != ["maintain"])
+    return os.path.exists(RECORD)
 
 
 def tidy(removed: str) -> None:

@@ -8,12 +8,12 @@ from functools import partial
 from .._base import wait
 from .._base.errors import GpuError
 from .._base.plan import Change
-from .commands import attempt, has, run
+from .commands import Result, attempt, has, run
 from .packages import APT_RETRY_AT_ONCE, Package, installed_packages, missing_packages
 from .platform import read_platform
 
 _LOCK_SECONDS = 300
-_APT = (
+APT = (
     *("apt-get", "--yes", "--quiet", APT_RETRY_AT_ONCE),
     f"--option=DPkg::Lock::Timeout={_LOCK_SECONDS}",
     *("--option=DPkg::Options::=--force-confdef", "--option=DPkg::Options::=--force-confold"),
@@ -33,11 +33,14 @@ def host_packages() -> list[Package]:
     return installed_packages(manager) if manager else []
 
 
-def refresh_index() -> None:
+def refresh_index(*options: str) -> Result:
     """A repository that is down is no error here: what is needed may be in another."""
-    argv = (*_APT, "update") if package_manager() == "apt" else (*_DNF, "makecache")
+    argv = (*APT, *options, "update") if package_manager() == "apt" else (*_DNF, "makecache")
     # apt's own timeout does not cover the lock on its index.
-    wait.until(lambda: "Could not get lock" not in attempt(*argv).stderr, _LOCK_SECONDS, pause=1)
+    for _attempt in wait.attempts(_LOCK_SECONDS, pause=1):
+        if "Could not get lock" not in (result := attempt(*argv)).stderr:
+            break
+    return result
 
 
 def installing(names: Sequence[str], hint: str = "") -> list[Change]:
@@ -51,7 +54,7 @@ def install(names: Sequence[str], hint: str = "") -> None:
     refresh_index()
     try:
         if package_manager() == "apt":
-            run(*_APT, "install", "--no-install-recommends", "--no-remove", *names)
+            run(*APT, "install", "--no-install-recommends", "--no-remove", *names)
         else:
             run(*_DNF, "install", *names)
     except GpuError as error:
@@ -60,6 +63,6 @@ def install(names: Sequence[str], hint: str = "") -> None:
 
 def remove(names: Sequence[str]) -> None:
     if package_manager() == "apt":
-        run(*_APT, "purge", "--no-auto-remove", *names)
+        run(*APT, "purge", "--no-auto-remove", *names)
     else:
         run(*_DNF, "remove", "--noautoremove", *names)

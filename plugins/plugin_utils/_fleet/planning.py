@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import dropwhile
 from typing import Any
 
+from ...module_utils._base.errors import GpuError
 from ...module_utils._base.plan import Finding
 from ...module_utils._base.values import is_unset
 from ...module_utils._hardware.count import counted_gpus
 from ...module_utils._host.roles import ROLES, removes_rocm
+from ...module_utils._maintenance.record import MAINTAIN
 from .._controller.task import Result, failure_message
 from .._controller.variables import Variables
 from .._inventory import maintenance, profile
@@ -51,17 +54,21 @@ class Planner:
             host.fleet_settings = read_settings(host.scope, self.variables)
         if (host.scope in ROLES and not ROLES[host.scope].needs_gpus) or detection.get("skipped"):
             self._plan_roles(None)
-        elif _succeeded(host, detection):
-            gpu = detection["ansible_facts"]["gpu"]
-            host.take_hardware(gpu)
-            self._is_amd = host.vendor == "amd"
-            is_told = not is_unset(self.variables["gpu_vendor"])
-            self._was_amd = bool(detection.get("set_up_for_amd")) and not is_told
+        elif succeeded(host, detection):
+            gpu = self._take_hardware(detection)
             if self._was_amd and host.vendor != "amd":
                 with host.refusing():
                     self._miss_gpus()
             self._plan_roles(gpu)
             self._judge_hardware(gpu)
+
+    def _take_hardware(self, detection: Result) -> Result:
+        gpu: Result = detection["ansible_facts"]["gpu"]
+        self.host.take_hardware(gpu)
+        self._is_amd = self.host.vendor == "amd"
+        is_told = not is_unset(self.variables["gpu_vendor"])
+        self._was_amd = bool(detection.get("set_up_for_amd")) and not is_told
+        return gpu
 
     def _miss_gpus(self) -> None:
         """Without its GPUs, nothing says what the host should have. It can only be cleared."""
@@ -82,7 +89,7 @@ class Planner:
             has_request = self._serves_cluster()
             has_node = has_request and needs_node(self.variables)
         answer: Result = {"plans": {}}
-        if asked or has_node:
+        if asked or has_node or host.scope == "gpu_report":
             with host.refusing():
                 answer = self._ask_host(asked, gpu, has_node=has_node) or answer
         for role, plan in answer["plans"].items():
@@ -126,12 +133,20 @@ class Planner:
         host, variables = self.host, self.variables
         # A node that lost every GPU in its roll is no AMD host to detection.
         is_missed = self._was_amd and (host.vendor == "cpu" or not is_unset(variables["gpu_drain"]))
-        if host.scope not in ("site", "gpu_report") or not (self._is_amd or is_missed):
+        is_reported = host.scope == "gpu_report"
+        if (is_reported or host.scope == "site") and (self._is_amd or is_missed):
+            host.maintenance = maintenance.read_settings(variables)
+        elif host.job == MAINTAIN:
+            host.maintenance = maintenance.without_gpus(maintenance.read_settings(variables))
+        elif is_reported:  # Only maintain can have left it out, and its settings are for that.
+            with suppress(GpuError):
+                host.maintenance = maintenance.without_gpus(maintenance.read_settings(variables))
+        if not (settings := host.maintenance):
             return
-        settings = host.maintenance = maintenance.read_settings(variables)
         asked[maintenance.ROLE] = {
+            "only_if_held": is_reported and not (self._is_amd or is_missed),
             "drain": settings.drain,
-            "only_reports": host.scope == "gpu_report",
+            "only_reports": is_reported,
             "partitions": "gpu_partition" in asked,
             "slurm_node": settings.slurm_node,
             "gate": asdict(settings.gate),
@@ -167,7 +182,7 @@ class Planner:
         secret = profile.take_secret(asked.get("rocm", {}))
         result = self.run_module(self._arguments(asked, gpu, has_node=has_node), secret)
         self.facts.update(result.get("ansible_facts", {}))  # the Python that Ansible found
-        return result if _succeeded(self.host, result) else None
+        return result if succeeded(self.host, result) else None
 
     def _arguments(
         self, asked: dict[str, dict[str, Any]], gpu: Result | None, *, has_node: bool
@@ -175,6 +190,7 @@ class Planner:
         package = self.variables["gpu_access_device_plugin_package"] if has_node else None
         return {
             "roles": asked,
+            "kernel": self.host.scope == "gpu_report" or bool(self.host.job),
             "devices": gpu["devices"] if gpu else [],
             "sysroot": profile.sysroot(self.variables),
             "node": {"vendor": self.host.vendor, "plugin_package": package} if has_node else None,
@@ -194,7 +210,7 @@ class Planner:
                 host.add(Finding("gpu_count", "drift", message))
 
 
-def _succeeded(host: Host, result: Result) -> bool:
+def succeeded(host: Host, result: Result) -> bool:
     if result.get("unreachable"):
         host.stop("unreachable", "Unreachable. Check that it is up and that SSH lets you in.")
     elif result.get("failed"):

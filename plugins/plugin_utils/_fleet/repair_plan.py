@@ -57,11 +57,21 @@ class RepairPlanner(Planner):
         is_mendable = any(fault.remembered or not fault.inferred for fault in faults)
         if is_mendable or course.is_stuck(host) or not state:
             host.findings += [Finding(**each) for each in plans[REPAIR]["findings"]]
+            self._judge_kernel(plans.get("kernel"))
             self._take_on(Verdict(None, faults, [], []).summary if faults else "a held node")
         elif faults:
             host.notice(_ONLY_PORTS)
         if host.problems:
             host.outcome, host.pending, host.changes = "refused", [], {}
+
+    def _judge_kernel(self, kernel: Result | None) -> None:
+        """The reboot's own guard would find this only after the drain."""
+        if not kernel:
+            return
+        self.host.state["kernel"] = kernel["state"]
+        if maintenance.may_reboot(self.variables) and kernel["state"].get("next_is_fit") is False:
+            causes = " ".join(each["message"] for each in kernel["findings"])
+            self.host.stop("refused", f"It cannot be rebooted. {causes}")
 
     def _take_on(self, subject: str) -> None:
         host = self.host

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ...module_utils._base.plan import Change
+from ...module_utils._maintenance.record import MAINTAIN
 from .._controller.task import Result, failure_message
 from .._inventory.host import Host
 from .._roll.machine import lost_gpus
@@ -15,6 +16,8 @@ def verify(
 ) -> None:
     """Gives `after` its outcome. `applied` has the results of the action _apply, by step."""
     after.pending = []
+    if before.job == MAINTAIN and (failure or check):  # Its patches are not looked up again.
+        after.changes, after.impact = before.changes, before.impact
     if "rocm" in before.state and "rocm" in after.state:
         old = before.state["rocm"]
         after.state["rocm"]["before"] = old.get("before", old.get("version"))

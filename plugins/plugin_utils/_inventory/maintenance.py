@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._acceptance.settings import parse_timeout
@@ -107,10 +107,20 @@ def read_gate(variables: Variables) -> Gate:
 
 def may_reboot(variables: Variables) -> bool:
     """For a repair, a reboot is always due."""
+    return read_reboot(variables) != "false"
+
+
+def read_reboot(variables: Variables) -> str:
     given = variables[f"{ROLE}_reboot"]
     with suppress(GpuError):
-        return switch(given, "") == "on"
-    return bool(choice(given, f"{ROLE}_reboot", ("true", "false", "always")))
+        return "true" if switch(given, "") == "on" else "false"
+    return choice(given, f"{ROLE}_reboot", ("true", "false", "always"))
+
+
+def without_gpus(settings: Settings) -> Settings:
+    """For a host without AMD's. It may be a login node, so its scheduler is looked for."""
+    gate = replace(settings.gate, expected_gpus=0)
+    return replace(settings, drain=None, gate=gate, acceptance=False, vital_roles=[])
 
 
 def _scheduler(value: object) -> str | None:

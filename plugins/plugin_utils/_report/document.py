@@ -60,6 +60,7 @@ def _entry(host: Host) -> dict[str, Any]:
             for change in changes
         ],
         "scheduler": host.scheduler,
+        "kernel": host.state.get("kernel") or None,
     }
 
 

@@ -123,6 +123,8 @@ def _details(host: Host) -> Iterator[str]:
         "health": host.state.get("gpu_health", {}).get("healthy") and "ok",
     }
     yield ", ".join(f"{name}: {value}" for name, value in details.items() if value)
+    if kernel := host.state.get("kernel"):
+        yield f"kernel: {kernel['running']}, next: {kernel['next'] or 'not known'}"
     if host.vendor == "amd":
         yield ", ".join(["checked: hardware", *host.checked]) + ("" if host.checked else " only")
 

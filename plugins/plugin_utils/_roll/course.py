@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils._base.plan import Impact
 from ...module_utils._maintenance.marks import Standing
-from ...module_utils._maintenance.record import ACCEPTANCE, REPAIR, Phase, Record
+from ...module_utils._maintenance.record import ACCEPTANCE, MAINTAIN, REPAIR, Phase, Record
 from .._inventory.host import Host
 from .._inventory.maintenance import ROLE, Settings
 from .._inventory.placement import Placement
@@ -121,10 +121,27 @@ def begin(host: Host, node: Placement, *, check: bool) -> None:
     # A person has put the held node back in service, and only its record is left.
     if host.job == REPAIR and not (node.is_out or host.state["gpu_health"].get("findings")):
         host.pending, host.changes = [], {}
+    if MAINTAIN in host.pending:
+        _settle_debt(host, node)
+    if host.problems:
+        return
     host.node, host.is_drained_for_change = node, drains(host, node)
     is_unfinished = node.is_unfinished or bool(view and view.record)
     if (host.is_drained_for_change or is_unfinished) and not check:
         host.next_step = "drain"
+
+
+def _settle_debt(host: Host, node: Placement) -> None:
+    """Of an earlier maintain. A node that a person has put back in service owes nothing."""
+    state = host.state[MAINTAIN]
+    if not node.is_out and state["only_owes"]:
+        host.pending, host.changes = [], {}
+    elif node.is_out and state["owed_tasks"] not in (None, state["wish"]["tasks"]):
+        host.stop(
+            "refused",
+            f"The tasks in {state['owed_tasks']} have not passed here. Run again with that file as "
+            "gpu_maintenance_tasks, or put the node back in service yourself.",
+        )
 
 
 def go_on(before: Host, after: Host, *, repartitioned: bool, check: bool) -> None:

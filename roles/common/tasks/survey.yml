@@ -11,6 +11,7 @@
     given: {in_batch: "{{ common_in_batch | default(false) }}"}
   become: >-
     {{ __gpu_detection['ansible_facts']['gpu']['vendor'] | default('') == 'amd'
+       or __gpu_job | default('') == 'maintain'
        or __gpu_job is defined and __gpu_detection is failed
        or __gpu_detection['set_up_for_amd'] | default(false) and not gpu_vendor | default('', true) }}
   register: __gpu_host

@@ -6,5 +6,6 @@ gpu_maintenance_evict_jobs: false
 gpu_maintenance_services: []
 gpu_maintenance_acceptance: false
 gpu_maintenance_reboot: false
+gpu_maintenance_patch: false
 gpu_maintenance_force: false
 gpu_maintenance_delete_emptydir_data: false

@@ -44,7 +44,15 @@ argument_specs:
       gpu_maintenance_reboot:
         type: raw
         default: false
-        description: V(true) or V(always) lets the playbook C(gpufleet.node.repair) reboot a node.
+        description: V(true) lets the playbook C(gpufleet.node.maintain) reboot a node where that is
+          due, and V(always) reboots each one. Either lets C(gpufleet.node.repair) reboot.
+      gpu_maintenance_tasks:
+        type: raw
+        description: For C(gpufleet.node.maintain), a file of your tasks, to run on each empty node.
+      gpu_maintenance_patch:
+        type: raw
+        default: false
+        description: V(true) lets C(gpufleet.node.maintain) upgrade the distribution's packages.
       gpu_maintenance_force:
         type: raw
         default: false

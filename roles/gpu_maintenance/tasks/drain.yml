@@ -3,7 +3,12 @@
   gpufleet.node._apply:
     step: rocm
     given: {download_only: true}
-  when: __gpu_host['downloads']
+  when: __gpu_host['downloads'] and 'maintain' not in __gpu_host['pending']
+
+- name: Download the patches while jobs still run
+  gpufleet.node._fleet:
+    step: download_patches
+  when: __gpu_host['downloads'] and 'maintain' in __gpu_host['pending']
 
 # Apart from the wait, so that a batch larger than Ansible's forks starts draining at once.
 - name: Let no more work start
