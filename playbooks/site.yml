@@ -33,6 +33,8 @@
 - name: Change the hosts that need it
   hosts: "{{ __gpu_rollout['hosts'] | default('!all', true) }}"
   serial: "{{ __gpu_rollout['serial'] | default(0) }}"
+  # In a roll each host goes at its own pace, and the window says when it may start.
+  strategy: "{{ 'ansible.builtin.' ~ ('free' if __gpu_rollout['window'] | default('') else 'linear') }}"
   gather_facts: false
   become: true
   ignore_unreachable: true
@@ -42,7 +44,20 @@
       {{ ansible_play_hosts_all | map('extract', hostvars | default({}))
          | selectattr('__gpu_preflight', 'defined') | map(attribute='__gpu_preflight') | first }}
   tasks:
-    - name: Plan again, as the batch may have waited long
+    - name: Wait for a place in the window
+      ansible.builtin.include_role:
+        name: gpufleet.node.gpu_maintenance
+        tasks_from: turn
+        apply: {tags: always}
+      when: __gpu_preflight['window'] | length > 0
+      tags: always
+
+    - name: End here if the roll does not get to the host
+      ansible.builtin.meta: end_host
+      when: __gpu_host['is_passed_over'] | default(false)
+      tags: always
+
+    - name: Plan again, as the host may have waited long
       ansible.builtin.import_role:
         name: gpufleet.node.common
         tasks_from: survey
@@ -116,9 +131,17 @@
       when: __gpu_host['next_step'] == 'hold'
       tags: always
 
+    - name: Make way for the next host
+      gpufleet.node._roll:
+        step: leave
+      when: __gpu_preflight['window'] | length > 0
+      tags: always
+
     - name: Stop at a batch in which a host is not as asked
       ansible.builtin.meta: end_play
-      when: ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'stops_batches']) is any
+      when:
+        - __gpu_preflight['window'] | length == 0
+        - ansible_play_batch | map('extract', hostvars, ['__gpu_host', 'stops_batches']) is any
       tags: always
 
 - name: Tell Kubernetes, and sum up

@@ -1,6 +1,9 @@
 # Copyright the gpufleet.node maintainers
 # SPDX-License-Identifier: Apache-2.0
-"""Take one node as far as the goal that `step` names, or with `jobs` list Slurm's work there."""
+"""Take one node as far as the goal that `step` names, or through a step of the window.
+
+With `jobs`, it lists Slurm's work there.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from ..module_utils._base.errors import GpuError
 from ..module_utils._base.plan import Impact
 from ..plugin_utils._controller.task import Action, Result, Task, failed
 from ..plugin_utils._inventory.host import recorded
+from ..plugin_utils._roll import turn
 from ..plugin_utils._roll.machine import Goal
 from ..plugin_utils._roll.remote import Remote
 from ..plugin_utils._roll.session import Session
@@ -24,6 +28,8 @@ class ActionModule(Action):
             slurm = Slurm(Remote(task, fenced=False), task.given["node"])
             slurm.observe()
             return {"jobs": slurm.send_away(Impact.REBOOT)}
+        if task.step in turn.STEPS:
+            return turn.take(task)
         goal, host = Goal(task.step), recorded(task.vars)
         if not (host and host.maintenance and host.node):
             return {"skipped": True}

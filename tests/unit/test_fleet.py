@@ -105,19 +105,19 @@ def test_tags_select_a_role_as_they_would_a_task(run, skip, selected):
 )
 def test_the_most_careful_batch_size_wins(given, sizes):
     twenty = hosts_with("gpu_serial", *[None] * (20 - len(given)), *given)
-    assert settings.batch_sizes(twenty) == sizes
+    assert settings.serial_sizes(twenty) == sizes
 
 
 @pytest.mark.parametrize(("size", "sizes"), [("10%", [2]), (0, [100]), (None, [100])])
 def test_a_percentage_is_of_the_amd_hosts_that_answered(size, sizes):
     others = [Host("other", vendor=vendor) for vendor in ("cpu", "nvidia", "unknown", None) * 20]
-    assert settings.batch_sizes([*hosts_with("gpu_serial", *[size] * 20), *others]) == sizes
+    assert settings.serial_sizes([*hosts_with("gpu_serial", *[size] * 20), *others]) == sizes
 
 
 @pytest.mark.parametrize("value", ["half", "1.5", -1, True, []])
 def test_a_batch_size_that_is_none_is_refused(value):
     with pytest.raises(GpuError, match="gpu_serial is"):
-        settings.batch_sizes(hosts_with("gpu_serial", 1, value))
+        settings.serial_sizes(hosts_with("gpu_serial", 1, value))
 
 
 def test_hosts_may_spell_a_setting_differently_but_not_disagree():

@@ -43,6 +43,17 @@ class RefusedError(GpuError):
         return {"refused": True}
 
 
+class CalledOffError(GpuError):
+    """The roll will not get to the host. Its node is not to blame."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Not run, as {cause}.")
+
+    @property
+    def details(self) -> dict[str, object]:
+        return {"called_off": True}
+
+
 class TimedOutError(GpuError):
     def __init__(self, message: str, awaited: str) -> None:
         super().__init__(message)

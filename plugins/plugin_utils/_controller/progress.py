@@ -24,6 +24,11 @@ class Wait:
     def seconds_left(self) -> float:
         return max(self._start + self._timeout - time.monotonic(), 0)
 
+    @property
+    def interval(self) -> float:
+        """Longer as the wait goes on, since a job may run for days."""
+        return min(max((time.monotonic() - self._start) / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
     def patiently(self, attempt: Callable[[], _T]) -> _T:
         """Try again through an outage, until the time is up."""
         while True:
@@ -33,7 +38,6 @@ class Wait:
                 self.pause(error.awaited)
 
     def pause(self, awaited: str) -> None:
-        """Longer as the wait goes on, since a job may run for days."""
         now, left = time.monotonic(), self.seconds_left
         if not left:
             raise TimedOutError(
@@ -44,4 +48,4 @@ class Wait:
         if now >= self._next_line:
             self._next_line = now + _INTERVAL
             show([plain(f"{self._node}: waiting up to {left:.0f} s for {awaited}")])
-        time.sleep(min(max((now - self._start) / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE, left))
+        time.sleep(min(self.interval, left))

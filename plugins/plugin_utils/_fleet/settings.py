@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 from ansible.utils.helpers import pct_to_int
 
 from ...module_utils._base.errors import GpuError
-from ...module_utils._base.values import is_unset, switch, words
+from ...module_utils._base.values import count, is_unset, switch, words
+from ...module_utils._maintenance.record import MAINTAIN
 from .._controller.variables import Variables
 from .._inventory.host import Host
 from .._report.destination import writer
 
+_BUDGET = "gpu_maintenance_max_failures"
 _BY_SCOPE = {
-    "site": ("gpu_serial", "gpu_report_json"),
+    "site": ("gpu_serial", _BUDGET, "gpu_report_json"),
     "gpu_report": ("gpu_report_json", "gpu_report_strict"),
 }
 
@@ -45,12 +47,21 @@ def json_path(hosts: Sequence[Host]) -> str | None:
     return path
 
 
-def batch_sizes(hosts: Sequence[Host]) -> list[int]:
-    """For `serial`: at each step, the smallest batch that any host of the run asks for.
+def has_window(hosts: Sequence[Host]) -> bool:
+    return any(host.has_drain or host.job for host in hosts)
 
-    With gpu_drain and no gpu_serial, a host asks for one at a time.
+
+def max_failures(hosts: Sequence[Host]) -> int:
+    """The least that any of the hosts allows."""
+    return min((count(host.fleet_settings.get(_BUDGET), _BUDGET) for host in hosts), default=0)
+
+
+def serial_sizes(hosts: Sequence[Host]) -> list[int]:
+    """At each step, the smallest batch or window that any host of the run asks for.
+
+    In a roll, a host without gpu_serial asks for one at a time.
     """
-    given = (h.fleet_settings.get("gpu_serial", 1 if h.has_drain else None) for h in hosts)
+    given = (h.fleet_settings.get("gpu_serial", 1 if has_window([h]) else None) for h in hosts)
     ramps = [_ramp(value, hosts) for value in given if value is not None] or [[len(hosts)]]
     steps = range(max(map(len, ramps)))
     return [min(ramp[min(step, len(ramp) - 1)] for ramp in ramps) for step in steps]
@@ -64,8 +75,10 @@ def _ramp(value: object, hosts: Sequence[Host]) -> list[int]:
             "or a list of those."
         )
     # Only these are ever taken out. A host that did not answer has no vendor, and may have no GPU.
-    gpu_nodes = sum(host.vendor == "amd" for host in hosts)
-    return [pct_to_int(size, gpu_nodes) or len(hosts) for size in sizes]  # To Ansible, 0 is all.
+    nodes = sum(
+        host.vendor == "amd" or bool(host.vendor and host.job == MAINTAIN) for host in hosts
+    )
+    return [pct_to_int(size, nodes) or len(hosts) for size in sizes]  # To Ansible, 0 is all.
 
 
 def _agreed(hosts: Sequence[Host], name: str, parse: Callable[[Any], _T]) -> _T | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import chain
 from typing import Any
 
 from ...module_utils._base.errors import GpuError
@@ -41,7 +42,8 @@ def sum_up(task: Task) -> Result:
         if is_report or all(entry["outcome"] == "ok" for entry in report["hosts"]):
             return {"not_as_asked": []}
     rows = table(hosts, details=is_report) if hosts else []
-    show([*rows, *totals(hosts), f"Time: {report['time']}"])
+    forecast = [each for step in task.given.get("steps", []) for each in step.get("forecast", [])]
+    show([*rows, *totals(hosts), *chain(*map(wrap, forecast)), f"Time: {report['time']}"])
     if left_out := selection.get("left_out"):
         show(wrap(f"Not checked, because of the tags: {', '.join(left_out)}"))
     if not is_report:

@@ -27,8 +27,12 @@ def in_the_way(api: Api, node: str, impact: Impact) -> list[Pod]:
     return [
         pod
         for pod in (live_pods(api, node) if impact else ())
-        if (impact is Impact.REBOOT or pod.uses_gpu) and not _belongs_to_node(api, pod)
+        if is_disturbed(pod, impact) and not _belongs_to_node(api, pod)
     ]
+
+
+def is_disturbed(pod: Pod, impact: Impact) -> bool:
+    return impact is Impact.REBOOT or pod.uses_gpu
 
 
 def refuse_losses(node: str, pods: Sequence[Pod], rules: Rules) -> None:

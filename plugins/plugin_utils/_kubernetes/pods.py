@@ -145,7 +145,9 @@ def is_ready(item: Object) -> bool | None:
     return said["Ready"] == "True" if "Ready" in said else None
 
 
-def live_pods(api: Api, node: str) -> list[Pod]:
+def live_pods(api: Api, node: str | None = None) -> list[Pod]:
     """A pod that has ended holds no GPU, and keeps its logs by staying."""
-    selector = f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
+    selector = (
+        f"spec.nodeName={node}," * bool(node) + "status.phase!=Succeeded,status.phase!=Failed"
+    )
     return [Pod(raw) for raw in api.items("/api/v1/pods", fieldSelector=selector)]

@@ -29,18 +29,20 @@ class Roll:
     examine: Callable[[Record], Examination]
     prove: Callable[[Record], None]
     suspects: Sequence[str] = ()  # for a node that was left without a record
+    claim_place: Callable[[], bool] = lambda: True  # in the run's window
 
     # How things stand afterwards, also after an error.
     record: Record | None = None
     standing: Standing | None = None
     saw: bool = False  # whether the two above were ever read
     holds: bool = False
+    has_jobs: bool = False
     changed: bool = False
 
     def pursue(self, request: Request, wait: Wait) -> None:
         self.holds = request.has_held
         self._examination: Examination | None = None
-        self._is_proven = False
+        self._is_proven = self._has_place = False
         self._drains = 0
         self.remote.forget()
         request = replace(request, returns_untouched=self.scheduler.returns_untouched)
@@ -64,6 +66,7 @@ class Roll:
             request,
             None,
             is_holder_alive=record is not None and is_alive(record.holder, view.lease_left),
+            has_place=self._has_place,
             is_locked=view.is_locked,
             running=tuple(view.running),
             is_paused=bool(view.paused),
@@ -75,9 +78,9 @@ class Roll:
             standing = self.standing = self.scheduler.observe()
             if is_ours and (request.goal in _CLEARING or request.has_timed_out):
                 work = self.scheduler.work_on(request.impact)
-                has_jobs = any(each.action == WAIT_FOR for each in work)
-                seen = replace(seen, work=tuple(map(str, work)), has_jobs=has_jobs)
-            if is_ours and request.goal is Goal.RETURN:
+                self.has_jobs = any(each.action == WAIT_FOR for each in work)
+                seen = replace(seen, work=tuple(map(str, work)), has_jobs=self.has_jobs)
+            if is_ours and (request.goal is Goal.RETURN or request.is_called_off):
                 seen = replace(seen, awaited=tuple(self.scheduler.awaited()))
         except OutageError as error:
             return record, replace(seen, outage=error.awaited)
@@ -99,6 +102,10 @@ class Roll:
             raise (RefusedError if action is Action.REFUSE else GpuError)(step.message)
         if action is Action.WAIT:
             self._wait(wait, step.message)
+        elif action is Action.QUEUE:
+            self._has_place = self.claim_place()
+            if not self._has_place:
+                self._wait(wait, "a place in the window")
         elif record:
             self._act(action, record, seen, wait)
         return action in (Action.DONE, Action.PARK, Action.GIVE_BACK)

@@ -16,12 +16,11 @@ from ...module_utils._maintenance.record import Holder
 
 def this_run() -> Holder:
     """Each task runs in a child of ansible-playbook, and all share its temporary folder."""
-    pid = (multiprocessing.parent_process() or multiprocessing.current_process()).pid or 0
     run = os.path.basename(constants.DEFAULT_LOCAL_TMP).removeprefix("ansible-local-")
     user = str(os.getuid())
     with suppress(KeyError, OSError):  # A container's user may have no name.
         user = getpass.getuser()
-    return Holder(run, socket.gethostname(), user, _process(pid))
+    return Holder(run, socket.gethostname(), user, _process(_playbook_pid()))
 
 
 def is_alive(holder: Holder, lease_left: int) -> bool:
@@ -30,6 +29,19 @@ def is_alive(holder: Holder, lease_left: int) -> bool:
     if place and place == _place():
         return _process(int(rest.split()[0])) == holder.process
     return lease_left > 0
+
+
+def is_this_run_alive() -> bool:
+    pid = _playbook_pid()
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return not _place() or bool(_process(pid))  # One that nobody has reaped still has its ID.
+
+
+def _playbook_pid() -> int:
+    return (multiprocessing.parent_process() or multiprocessing.current_process()).pid or 0
 
 
 def _place() -> str:

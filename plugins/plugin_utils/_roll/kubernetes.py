@@ -7,6 +7,8 @@ and one that an administrator lifted and set again is theirs.
 from __future__ import annotations
 
 import re
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -14,6 +16,7 @@ from http import HTTPStatus
 
 from ...module_utils._base.errors import GpuError, OutageError, RefusedError
 from ...module_utils._base.plan import Change, Impact
+from ...module_utils._base.wait import NEVER
 from ...module_utils._maintenance.cordon import (
     HEALTH_ANNOTATION,
     HEALTH_MANAGER,
@@ -22,14 +25,29 @@ from ...module_utils._maintenance.cordon import (
     cordon_setters,
 )
 from ...module_utils._maintenance.guard import REMEDY
-from ...module_utils._maintenance.marks import HEALTH, OURS, Kind, Marks, Standing, read_marks
+from ...module_utils._maintenance.marks import (
+    HEALTH,
+    OURS,
+    Kind,
+    Marks,
+    Prospect,
+    Standing,
+    read_marks,
+)
 from .._controller.terminal import show
 from .._kubernetes.advertisers import is_advertised
 from .._kubernetes.api import Api, ApiError
-from .._kubernetes.eviction import Rules, ask_out, check_rights, in_the_way, refuse_losses
+from .._kubernetes.eviction import (
+    Rules,
+    ask_out,
+    check_rights,
+    in_the_way,
+    is_disturbed,
+    refuse_losses,
+)
 from .._kubernetes.labels import PREFIX
 from .._kubernetes.manifests import MANAGER
-from .._kubernetes.pods import Pod, is_ready
+from .._kubernetes.pods import Pod, is_ready, live_pods
 from .._kubernetes.settings import Object
 from .scheduler import WAIT_FOR
 
@@ -49,6 +67,20 @@ class Kubernetes:
 
     def observe(self) -> Standing:
         return standing(self._read())
+
+    def outlook(self, impact: Impact) -> dict[str, Prospect]:
+        pods = defaultdict(list)
+        for pod in live_pods(self._api):
+            if is_disturbed(pod, impact) and pod.owner.get("kind") not in ("DaemonSet", "Node"):
+                pods[pod.raw["spec"].get("nodeName")].append(pod)
+        nodes = {node["metadata"]["name"]: node for node in self._api.items("/api/v1/nodes")}
+        return {
+            name: Prospect(self._end_of(pods[name]), standing(node).marks.is_in_roll)
+            for name, node in nodes.items()
+        }
+
+    def ends(self, impact: Impact) -> int:
+        return self._end_of(self._pods(impact))
 
     def drain(self, kind: Kind, text: str, impact: Impact) -> None:
         self.check_rights(impact)
@@ -78,6 +110,11 @@ class Kubernetes:
 
     def give_back(self, kind: Kind, *, lost: str | None = None, retire: bool = False) -> None:
         self._mark(lambda found: found.less(kind))
+
+    def _end_of(self, pods: list[Pod]) -> int:
+        """A pod that is evicted goes now, which is later than an idle Node's 0."""
+        now = int(time.time())
+        return max((now if self._rules.evicts(pod) else _deadline(pod) for pod in pods), default=0)
 
     def _read(self) -> Object:
         if re.fullmatch(r"[a-z0-9][a-z0-9.-]*", self._name):  # It goes into a path and a selector.
@@ -154,13 +191,19 @@ def standing(node: Object) -> Standing:
         marks = Marks()
     if HEALTH_MANAGER in setters:
         marks = marks._replace(health=f"{HEALTH} {annotation(node, HEALTH_ANNOTATION) or 'sick'}")
-    times = [_seconds(time) for time in setters.values() if time]
+    times = [_seconds(each) for each in setters.values() if each]
     return Standing(marks, is_drained=True, reason=str(marks), since=min(times, default=None))
+
+
+def _deadline(pod: Pod) -> int:
+    if not (limit := pod.raw["spec"].get("activeDeadlineSeconds")):
+        return NEVER
+    return _seconds(pod.raw["status"].get("startTime", pod.created)) + int(limit)
 
 
 def _is_our_cordon(node: Object) -> bool:
     return _MANAGER in cordon_setters(node)
 
 
-def _seconds(time: str) -> int:
-    return int(datetime.strptime(time, "%Y-%m-%dT%H:%M:%S%z").timestamp())
+def _seconds(moment: str) -> int:
+    return int(datetime.strptime(moment, "%Y-%m-%dT%H:%M:%S%z").timestamp())

@@ -33,6 +33,7 @@ class Goal(Enum):
 
 
 class Action(Enum):
+    QUEUE = auto()  # for a place in the window
     SAVE = auto()
     DRAIN = auto()
     WAIT = auto()
@@ -67,6 +68,7 @@ class Request:
     verified: frozenset[str] = frozenset()  # the roles whose plans are empty by the check
     cause: str = ""
     has_timed_out: bool = False
+    is_called_off: bool = False  # because of other nodes' failures
     returns_untouched: bool = False  # A node whose drain failed is better off in service.
 
 
@@ -82,6 +84,7 @@ class Observation:
     standing: Standing | None  # None, while the scheduler does not answer
     outage: str = ""
     is_holder_alive: bool = False
+    has_place: bool = False  # in the window
     is_locked: bool = False  # A module is changing the host.
     work: tuple[str, ...] = ()  # that the request's impact would disturb
     has_jobs: bool = False  # among that work
@@ -128,6 +131,8 @@ def _take(record: Record | None, seen: Observation) -> Step:
         return Step(Action.DONE, None)
     if standing.obstacle and request.impact:
         return Step(Action.REFUSE, record, standing.obstacle)
+    if request.impact and not (standing.is_drained or seen.has_place):
+        return Step(Action.QUEUE, record)
     if record:
         return Step(Action.SAVE, _taken_over(record, request))
     return Step(Action.SAVE, replace(request.claim, others=str(standing.marks)))
@@ -233,6 +238,9 @@ def _hold(record: Record, seen: Observation, standing: Standing) -> Step:
     # Jobs end in time, if no more start. A pod that its budget holds may stay for ever.
     if not (record.is_touched or seen.has_jobs) and request.returns_untouched:
         return Step(Action.GIVE_BACK, record)
+    if request.is_called_off and not record.is_touched:
+        is_ready = not (seen.awaited or standing.fault)
+        return Step(Action.GIVE_BACK, record) if is_ready else _park(record, standing)
     if record.is_touched or not request.has_timed_out:
         record = replace(record, cause=request.cause)
     return _park(record, standing)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._base.errors import GpuError, RefusedError
@@ -59,17 +59,6 @@ def look(hosts: Sequence[Host], report: Report) -> dict[str, Placement]:
     return found
 
 
-def in_order(hosts: Sequence[Host], nodes: Mapping[str, Placement]) -> list[Host]:
-    """Idle nodes go before those with jobs, and in each group those that are drained."""
-
-    def rank(host: Host) -> tuple[bool, bool]:
-        node = nodes.get(host.name)
-        waits = node is not None and any(each.action == WAIT_FOR for each in node.work)
-        return waits, not (node and node.is_unfinished)
-
-    return sorted(hosts, key=rank)
-
-
 class _Subject:
     def __init__(self, host: Host, settings: Settings, view: View, report: Report) -> None:
         self.host, self.settings, self.view, self.report = host, settings, view, report
@@ -109,7 +98,8 @@ class _Subject:
             return {}
         node = self.placed("slurm", slurm["name"], found)
         if course.drains(self.host, node):
-            node = replace(node, work=[Change(WAIT_FOR, job) for job in slurm["work"]])
+            work = [Change(WAIT_FOR, job) for job in slurm["work"]]
+            node = replace(node, work=work, ends=slurm["ends"])
         return {self.host.name: node}
 
     def placed(self, scheduler: str, name: str, found: Standing) -> Placement:
@@ -138,7 +128,7 @@ class _Subject:
                 scheduler.check_rights(Impact.NONE, advertisers(api, node.name))
         elif host.scope == "site" and (impact or node.is_unfinished):
             scheduler.check_rights(impact, advertisers(api, node.name))
-            return replace(node, work=scheduler.work_on(impact))
+            return replace(node, work=scheduler.work_on(impact), ends=scheduler.ends(impact))
         return node
 
 

@@ -58,6 +58,9 @@ class Remote:
             raise (OutageError if seen["is_outage"] else GpuError)(seen["error"])
         return dict(seen)
 
+    def read(self, operation: str, **arguments: object) -> Any:
+        return self._ask(operation, arguments, None)
+
     def do(self, operation: str, **arguments: object) -> Any:
         fence = {"record": self._last["view"]["record"]} if self._fenced else None
         return self._ask(operation, arguments, fence)

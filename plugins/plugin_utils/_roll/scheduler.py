@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from ...module_utils._base.plan import Change, Impact
-from ...module_utils._maintenance.marks import Kind, Standing
+from ...module_utils._maintenance.marks import Kind, Prospect, Standing
 
 WAIT_FOR = "wait for"  # the action for work that is left to end by itself
 
@@ -18,6 +18,9 @@ class Scheduler(Protocol):
 
     def observe(self) -> Standing:
         """Whether the node is out of service, and on whose account."""
+
+    def outlook(self, impact: Impact) -> dict[str, Prospect]:
+        """Of every node in the cluster, by its name."""
 
     def drain(self, kind: Kind, text: str, impact: Impact) -> None:
         """Let no more work start, and add this mark to those of others."""

@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...module_utils._base.plan import Impact
+from ...module_utils._maintenance.marks import Prospect
 from ...module_utils._maintenance.record import Record
 from .._controller.progress import Wait
 from .._controller.task import Task
@@ -21,12 +23,14 @@ from . import course
 from .driver import Roll
 from .kubernetes import Kubernetes
 from .machine import Examination, Goal, Request
+from .place import Place
 from .remote import Remote
 from .scheduler import Scheduler
 from .slurm import Slurm
 
 _KERNEL = Path(__file__).parents[3] / "roles/gpu_acceptance/files/kernel.hip"
 _HOLD_SECONDS = 60  # The node is out already, and the table should not wait long for its reason.
+_OUTLOOK_SECONDS = 300  # The host may have died in the queue, and keeps a place meanwhile.
 
 
 @contextmanager
@@ -62,10 +66,17 @@ class Session:
     def __init__(self, host: Host, settings: Settings, node: Placement, task: Task) -> None:
         self.host, self.settings, self.node = host, settings, node
         self.remote = Remote(task, fenced=True)
+        self.place = Place.of(task)
         self.changed = False
 
     def request(self, goal: Goal, role: str | None = None) -> Request:
-        return course.request(self.host, self.settings, self.node, goal, role)
+        request = course.request(self.host, self.settings, self.node, goal, role)
+        return replace(request, is_called_off=self.host.outcome == "not_run")
+
+    def outlook(self) -> dict[str, Prospect]:
+        wait = Wait(self.node.name, min(self.settings.timeout, _OUTLOOK_SECONDS))
+        with self._scheduler() as scheduler:
+            return wait.patiently(partial(scheduler.outlook, Impact(self.host.impact)))
 
     def pursue(self, request: Request, gpu: Mapping[str, Any] | None = None) -> None:
         """`gpu` is ansible_facts.gpu, for the acceptance test."""
@@ -79,11 +90,25 @@ class Session:
                 course.suspects(self.host),
             )
             try:
-                roll.pursue(request, Wait(self.node.name, timeout))
+                self._pursue_in_window(roll, request, timeout)
             finally:
                 node = self.node.with_record(roll.record, roll.standing) if roll.saw else self.node
                 self.node = replace(node, holds=roll.holds, has_held=node.has_held or roll.holds)
                 self.changed |= roll.changed
+
+    def _pursue_in_window(self, roll: Roll, request: Request, timeout: int) -> None:
+        place, wait = self.place, Wait(self.node.name, timeout)
+        if not place:
+            roll.pursue(request, wait)
+            return
+        roll.claim_place = place.claim
+        if request.goal in (Goal.DRAIN, Goal.EMPTY) or not request.has_held:
+            wait = place.wait(self.node.name, timeout, lambda: roll.has_jobs)
+        if request.has_held:  # All that follows is time out of service, whatever the forks.
+            place.leave_fork()
+        roll.pursue(request, wait)
+        if request.goal is Goal.EMPTY:
+            place.begin_change(self.host, place.wait(self.node.name, timeout, lambda: False))
 
     @contextmanager
     def _scheduler(self) -> Iterator[Scheduler]:

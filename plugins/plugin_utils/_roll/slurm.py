@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._base.plan import Change, Impact
-from ...module_utils._maintenance.marks import Kind, Standing
+from ...module_utils._maintenance.marks import Kind, Prospect, Standing
 from .remote import Remote
 from .scheduler import WAIT_FOR
 
@@ -18,6 +18,10 @@ class Slurm:
     def observe(self) -> Standing:
         self._remote.look()
         return Standing.parse(self._remote.slurm()["standing"])
+
+    def outlook(self, impact: Impact) -> dict[str, Prospect]:
+        found = self._remote.read("outlook", name=self._name)
+        return {name: Prospect(*prospect) for name, prospect in found.items()}
 
     def drain(self, kind: Kind, text: str, impact: Impact) -> None:
         self._remote.do("drain", name=self._name, kind=kind, text=text)

@@ -1,4 +1,8 @@
 ---
+- name: Wait for the other nodes that are at slurm.conf
+  gpufleet.node._roll:
+    step: floor
+
 - name: Update the node's line in slurm.conf
   ansible.builtin.replace:
     path: /etc/slurm/slurm.conf

@@ -41,9 +41,10 @@ class Run:
         }
         self.variables = {
             **given,
-            "inventory_hostname": "gpu1",
+            "inventory_hostname": world.name,
             "ansible_play_name": "a play",
             "ansible_play_batch": ["gpu1"],
+            "ansible_play_hosts": ["gpu1"],
             "__gpu_tags": {"selected": list(tags)},
         }
         self.variables["hostvars"] = {"gpu1": self.variables}
@@ -65,19 +66,22 @@ class Run:
     def site(self):
         """The host as the table has it, or None if the run was killed."""
         with self.alive():
-            self._survey("site")
-            preflight = self._task("_fleet", {"step": "preflight"}, "__gpu_preflight")
+            self.survey("site")
+            preflight = self.preflight()
             if preflight["hosts"]:
-                self._batch()
+                self.take_turn()
             host, node = recorded(self.variables), preflight["nodes"].get("gpu1")
             host.take_fleet_step(preflight)
             closing.close_run(host, node and Placement.parse(json.loads(node)), check=self.check)
             return host
         return None
 
+    def preflight(self):
+        return self._task("_fleet", {"step": "preflight"}, "__gpu_preflight")
+
     def report(self):
         with self.alive():
-            self._survey("gpu_report")
+            self.survey("gpu_report")
             closing.close_report([host := recorded(self.variables)])
             return host
         return None
@@ -111,7 +115,7 @@ class Run:
     def _host(self):
         return self.variables["__gpu_host"]
 
-    def _survey(self, scope, **arguments):
+    def survey(self, scope, **arguments):
         self._detect()
         self._task("_plan", {"step": scope, "given": arguments}, "__gpu_host")
 
@@ -119,8 +123,13 @@ class Run:
         answer = self.world.detection() if self.world.is_reachable else {"unreachable": True}
         self.variables["__gpu_detection"] = answer
 
-    def _batch(self):
-        self._survey("site", in_batch=True)
+    def take_turn(self):
+        again = self.variables["__gpu_preflight"]["window"]
+        while again:
+            again = self._task("_roll", {"step": "turn"}, "__gpu_host", "turn").get("again")
+        if self._host.get("is_passed_over"):
+            return
+        self.survey("site", in_batch=True)
         try:
             if self._host["next_step"] == "drain":
                 self._roll("drain", "empty")
@@ -138,6 +147,7 @@ class Run:
         if self._host["next_step"] == "hold":
             with suppress(_FailedError):
                 self._roll("hold")
+        self._task("_roll", {"step": "leave"}, "unread", "leave")
 
     def _apply(self, role):
         result = self._task("_apply", {"step": role}, f"__{role}_applied", MODULES[role])
@@ -219,10 +229,14 @@ def worlds(folder):
             made[-1].boot()
         return {"changed": True}
 
-    def new_world(scheduler):
-        made[:] = [World(scheduler, folder)]
+    def new_world(scheduler, name="gpu1"):
+        enter(World(scheduler, folder, name))
         return made[-1]
 
+    def enter(world):
+        made[:] = [world]
+
+    new_world.enter = enter
     with ExitStack() as stack:
         for patch in (
             *stand_ins(lambda: made[-1], folder),

@@ -19,6 +19,8 @@ class Slurm:
         self.flags, self.reason, self.jobs = set(), "", []
         self.config = "SuspendProgram = (null)\nSuspendTime = INFINITE\n"
         self.is_silent = False
+        self.node_name, self.cluster, self.end = "gpu1", [self], 1e9 + 86400  # of its jobs
+        self.on_drain = lambda: None
         self.log = []  # each event with the output of `scontrol show node` after it
 
     @property
@@ -89,7 +91,7 @@ class Slurm:
         state = "+".join([base, *sorted(self.flags - {"DOWN"})])
         reported = 1 if "INVALID_REG" in self.flags else 2
         lines = [
-            "NodeName=gpu1 Arch=x86_64",
+            f"NodeName={self.node_name} Arch=x86_64",
             f"Gres=gpu:mi210:{reported}(S:0)",
             f"GresUsed=gpu:mi210:{sum(self.jobs)}(IDX:N/A)",
             f"State={state} ThreadsPerCore=1",
@@ -104,17 +106,23 @@ class Slurm:
         if self.is_silent:
             return Result(1, "", _SILENT)
         if argv[-1] == "--format=%e %N":
-            return Result(0, "1000086400 gpu1\n" * len(self.jobs), "")
+            busy = (each for each in self.cluster if each.jobs)
+            ends = (f"{(each.end and int(each.end)) or 'NONE'} {each.node_name}\n" for each in busy)
+            return Result(0, "".join(ends), "")
         if "squeue" in argv:
             return Result(0, "job 7 (train, of alice)\n" * len(self.jobs), "")
         if "update" in argv:
             given = dict(word.split("=", 1) for word in argv[argv.index("update") + 1 :])
+            if self.takes_work and given["State"] == "DRAIN":
+                self.on_drain()
             result = self.update(given["State"], given.get("Reason"))
             if self.takes_work and not result.rc:
                 self._on_return()
             return result
+        if argv[-1] == "node":
+            return Result(0, "\n".join(each.shown() for each in self.cluster), "")
         if "node" in argv:
-            known = argv[-1] in ("gpu1", "node")
+            known = argv[-1] == self.node_name
             return (
                 Result(0, self.shown(), "")
                 if known

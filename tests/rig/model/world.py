@@ -32,23 +32,28 @@ class Killed(BaseException):
 class World:
     """`happen(place)` is called wherever something else may get in between a run's steps."""
 
-    def __init__(self, scheduler, folder):
+    def __init__(self, scheduler, folder, name):
         self.scheduler = {"slurm": Slurm, "kubernetes": Kubernetes}[scheduler](self._on_return)
-        self.folder, self.now, self.runs = folder, 1e9, []
+        self.name = self.scheduler.node_name = name
+        self.folder, self.now, self.runs = folder / name, 1e9, []
         self.happen = lambda _place: None
         self.installed = {"rocm": "6.2.4", "gpu_partition": "spx"}
         self.gpus, self.is_sick, self.has_driver = set(GPUS), False, True
         self.services, self.paused = {AGENT, "rdc.service"}, set()
         self.failing = set()  # roles, and "acceptance"
         self.is_reachable, self.needs_reboot, self.surprises = True, False, False
-        self.reboots, self.modules, self.proofs = 0, [], []
+        self.reboots, self.modules, self.proofs, self.said = 0, [], [], []
         self.holders, self.debts, self.lost = set(), set(), set()  # the truth
-        for name in ("record", "health"):
-            (folder / name).unlink(missing_ok=True)
+        self.is_harmless = False  # Its change disturbs no job.
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / "keep").touch()  # The store removes its folder once that is empty.
+        for file in ("record", "health"):
+            (self.folder / file).unlink(missing_ok=True)
 
     @property
     def record(self):
-        return store.load()
+        with mock.patch.object(store, "RECORD", str(self.folder / "record")):
+            return store.load()
 
     # What people and programs do.
 
@@ -155,7 +160,8 @@ class World:
         plan, wanted = Plan(), _wanted(role, options)
         plan.state = {"version": self.installed.get(role), "wanted": options.get("version")}
         if wanted and wanted != self.installed[role]:
-            plan.changes.append(Change("replace", role, disruptive=not self.surprises))
+            is_quiet = self.surprises or self.is_harmless
+            plan.changes.append(Change("replace", role, disruptive=not is_quiet))
         if options.get("reboot") and self.needs_reboot:
             plan.changes.append(Change("reboot", "into the new driver", disruptive=True))
         plan.may_reboot = bool(options.get("reboot")) and bool(plan.impact)
@@ -167,7 +173,7 @@ class World:
         wanted, allowed = _wanted(role, options), bool(options.get("allow_busy_gpu"))
         changes = wanted not in (None, self.installed[role])
         with guard.changing():
-            if changes:
+            if changes and not self.is_harmless:
                 impact = max(self._plan(role, options).impact, Impact.GPU)
                 guard.refuse_if_busy(impact, allowed=allowed)
             if changes and not options["check"]:
@@ -253,13 +259,21 @@ def stand_ins(current, folder):
     def api(*_arguments):
         return current().scheduler
 
-    (folder / "keep").touch()  # The store removes its folder once that is empty.
+    class OwnFile(os.PathLike):
+        def __init__(self, name):
+            self._name = name
+
+        def __fspath__(self):
+            return f"{current().folder}/{self._name}"
+
+        __str__ = __fspath__
+
     replaced = {
         "module_utils._base.wait": {"time": clock},
-        "module_utils._health.settings": {"PATH": str(folder / "health")},
+        "module_utils._health.settings": {"PATH": OwnFile("health")},
         "module_utils._maintenance.store": {
-            "RECORD": str(folder / "record"),
-            "_LOCK": str(folder / "lock"),
+            "RECORD": OwnFile("record"),
+            "_LOCK": OwnFile("lock"),
             "write_file": write,
             "time": clock,
         },
@@ -292,7 +306,7 @@ def stand_ins(current, folder):
             "attempt": lambda *argv, **options: current().scheduler.attempt(*argv, **options),
             "has": lambda _program: False,
             "_slurmd": lambda: current().scheduler.name == "slurm" and "/slurmd",
-            "_words": lambda _path: ["slurmd", "-N", "gpu1"],
+            "_words": lambda _path: ["slurmd", "-N", current().name],
         },
         "plugin_utils._controller.progress": {"time": clock, "show": lambda _lines: None},
         "plugin_utils._controller.task": {"gc": SimpleNamespace(freeze=lambda: None)},
@@ -304,8 +318,13 @@ def stand_ins(current, folder):
         "plugin_utils._roll.course": {"this_run": this_run},
         "plugin_utils._roll.clearance": {"this_run": this_run},
         "plugin_utils._roll.preflight": {"this_run": this_run},
+        "plugin_utils._roll.place": {"time": clock, "leave_fork": lambda _is_alive: None},
+        "plugin_utils._roll.board": {
+            "show": lambda lines: current().said.extend(lines),
+            "constants": SimpleNamespace(DEFAULT_LOCAL_TMP=folder),
+        },
         "plugin_utils._roll.session": {"Api": api},
-        "plugin_utils._fleet.preflight": {"show": lambda _lines: None},
+        "plugin_utils._fleet.preflight": {"show": lambda _lines: None, "time": clock},
     }
     return [
         mock.patch.multiple(import_module(f"{_PLUGINS}.{module}"), **names)

@@ -5,15 +5,12 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
-from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change
 from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variables import Variables
-from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.settings import batch_sizes
+from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet.settings import serial_sizes
 from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import Host
 from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.maintenance import (
     read_settings,
 )
-from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.placement import Placement
-from ansible_collections.gpufleet.node.plugins.plugin_utils._roll.preflight import in_order
 
 
 def read(**given):
@@ -72,16 +69,4 @@ def test_a_bad_setting_is_named(given, cause):
 )
 def test_one_at_a_time_unless_every_host_says_otherwise(serials, size):
     settings = ({} if serial is None else {"gpu_serial": serial} for serial in serials)
-    assert batch_sizes([host(fleet_settings=each) for each in settings]) == [size]
-
-
-def test_idle_nodes_go_first_and_of_each_kind_the_drained():
-    job = [Change("wait for", "job 1")]
-    looked = {
-        "busy": Placement("slurm", "n", work=job),
-        "draining": Placement("slurm", "n", work=job, is_unfinished=True),
-        "idle": Placement("kubernetes", "n", work=[Change("evict", "a pod")]),
-        "drained": Placement("slurm", "n", is_unfinished=True),
-    }
-    ordered = in_order([host(name) for name in looked], looked)
-    assert [each.name for each in ordered] == ["drained", "idle", "draining", "busy"]
+    assert serial_sizes([host(fleet_settings=each) for each in settings]) == [size]
