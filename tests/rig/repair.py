@@ -12,7 +12,7 @@ _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _BOOT = f"""#!/bin/sh
 units=$(systemctl list-units --plain --no-legend slurmd.service gpu-health.timer | cut -d' ' -f1)
 systemctl stop $units gpu-health.service
-rm -rf /run/gpu-health {_GPU}/ras
+rm -rf /run/gpu-health /run/reboot-required* {_GPU}/ras
 cat /proc/sys/kernel/random/uuid > /srv/next-boot; cp /srv/next-boot {SYSROOT}{_BOOT_ID}
 booted() {{ scontrol show node $(hostname) | grep -o 'BootTime=[^ ]*'; }}
 case $units in *slurmd*) before=$(booted); sleep 1; esac
@@ -25,10 +25,16 @@ cat /srv/next-boot > /srv/boot-id
 
 def equip(host):
     """Once it has ROCm."""
-    host.sh("cat > /srv/boot; chmod +x /srv/boot", input=_BOOT)
     host.sh(f"""{hip.INTO_ROCM}
         chmod 666 /dev/kfd; echo {SERIAL} > {_GPU}/serial_number
         for node in /dev/dri/renderD12[89]; do rm $node; install -m 666 /dev/null $node; done
+    """)
+    let_reboot(host)
+
+
+def let_reboot(host):
+    host.sh("cat > /srv/boot; chmod +x /srv/boot", input=_BOOT)
+    host.sh(f"""
         cat {_BOOT_ID} > /srv/boot-id; mount --bind /srv/boot-id {_BOOT_ID}
         install -D /srv/boot-id {SYSROOT}{_BOOT_ID}
         rm -f /sbin/shutdown; printf '#!/bin/sh\\nsystemd-run /srv/boot\\n' > /sbin/shutdown

@@ -110,7 +110,7 @@ class GrubNode(VirtualMachine):
 
     def offer(self, kernel):
         folder = f"/srv/kernels/{self.kernels.index(kernel) + 1}"
-        self.sh(f"echo 'deb [trusted=yes] file:{folder} ./' > /etc/apt/sources.list")
+        self.sh(f"echo 'deb [trusted=yes] copy:{folder} ./' > /etc/apt/sources.list")
 
     def play(self, playbook, watch=None, fails=False, **variables):
         hosts = {NAME: {**self.variables(), "gpu_maintenance_timeout": 300, **variables}}

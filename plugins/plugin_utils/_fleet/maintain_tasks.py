@@ -38,12 +38,8 @@ def find(task: Task) -> str | None:
 
 def _check(path: str, loader: DataLoader) -> None:
     try:
-        tasks = list(_tasks(loader.load_from_file(path)))
-        for each in tasks:
-            parser = ModuleArgsParser(each, collection_list=each.get("collections"))
-            action, *_rest = parser.parse()
-            if not parser.resolved_action and action != "meta" and "{{" not in action:
-                raise AnsibleError(f"There is no module {action}.")
+        for each in _tasks(loader.load_from_file(path)):
+            ModuleArgsParser(each, collection_list=each.get("collections")).parse()
     except (AnsibleError, OSError) as error:
         raise GpuError(f"{_NAME} names {path}, which cannot be run. Correct it.\n{error}") from None
 
