@@ -84,6 +84,15 @@ def install(host, manager):
     offer(host, manager, "2")
 
 
+def add_one(host):
+    """Beside the sources that an apt host has."""
+    publish(host.host, "apt")
+    host.sh(f"""
+        cd /etc/apt/sources.list.d; dpkg --install {FOLDER}/1/pool/main/site-tool_*.deb
+        echo 'deb [signed-by={FOLDER}/key.gpg] copy:{FOLDER}/2 stable main' > updates.list
+    """)
+
+
 def versions(host, manager):
     query = "dpkg-query -W" if manager == "apt" else "rpm -qa --qf '%{NAME} %{EVR}\\n'"
     rows = (line.split() for line in host.sh(query).splitlines())

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig import existing, repair
+from rig import existing, patches, repair
 from rig.guides import Reader
 from rig.kubernetes import eventually
 from rig.roll import IN_SERVICE, LOSE_GPU, OLD, RECORD, own_inventory, two_nodes
@@ -79,6 +79,26 @@ def test_a_sick_gpu(reader, nodes):
 def test_drift_in_ci_or_cron(reader, nodes):
     nodes["gpu1"].sh("rm /etc/profile.d/gpufleet-rocm.sh")
     reader.follow("drift")
+
+
+def test_patch_day(reader, nodes):
+    def install_fwupd():
+        """Its status for a command without actions is 2: fwupdmgr(1)."""
+        install = "install /dev/stdin /usr/bin/fwupdmgr"
+        nodes["gpu1"].sh(install, input="#!/bin/sh\nexit 2")
+        nodes["gpu2"].sh(install, input="#!/bin/sh\necho failed to write firmware >&2; exit 1")
+
+    patches.add_one(nodes["gpu1"])
+    repair.let_reboot(nodes["gpu1"])
+    reader.follow(
+        "patch-day",
+        {
+            "Update the firmware": install_fwupd,
+            "Finish the work": lambda: nodes["gpu2"].sh("echo '#!/bin/sh' > /usr/bin/fwupdmgr"),
+        },
+    )
+    assert nodes["gpu1"].packages()["site-tool"] == patches.PATCHED["site-tool"]
+    nodes["gpu1"].sh("rm /etc/apt/sources.list.d/updates.list")
 
 
 def test_retiring_a_node(reader, nodes):

@@ -8,7 +8,7 @@ import pytest
 
 from rig import patches, repair
 from rig.hosts import Container
-from rig.playbook import KILL, play
+from rig.playbook import kill_at, play
 from rig.roll import IN_SERVICE, LOSE_GPU, own_inventory, two_nodes
 
 pytestmark = pytest.mark.xdist_group("maintain")
@@ -133,7 +133,9 @@ def test_a_host_that_drops_out_of_the_tasks_has_not_passed_them(nodes, maintain,
     assert nodes.record("gpu2")["owed"] == ["maintain"]
     view = nodes["gpu2"].host.module("_roll", step="look", given=LOOK)["view"]
     assert view["lease_left"] > 3600
-    assert "left it out of service" in maintain(playbook="gpufleet.node.report").text
+    report = maintain("--limit=gpu2", playbook="gpufleet.node.report", gpu_sysroot="/")
+    assert "next: not known" in report.text
+    assert "left it out of service" in report.text
     nodes.update("gpu2", "State=RESUME")
     maintain("--limit=gpu2", gpu_maintenance_reboot=True)
     assert nodes["gpu2"].sh("ls /var/lib/gpufleet").split() == ["maintained.json"]
@@ -147,7 +149,7 @@ def test_apt_patches_within_the_limits_and_finishes_what_dpkg_has_left(nodes, ma
     assert "upgrade kubelet-rig" in patch("--check").summary
     assert gpu2.sh("ls /var/lib/apt/lists") == index
 
-    patch(watch=lambda line: KILL if "Let no more work start" in line else None, fails=True)
+    patch(watch=kill_at("Let no more work start"), fails=True)
     assert "site-tool_2.0-1_amd64.deb" in gpu2.sh(
         f"ls /var/cache/apt/archives; : > {patches.BREAKS}"
     )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.playbook import kill_at
+from rig.playbook import KILL
 from rig.vm_grub import DRIVER, GrubNode
 from rig.vm_slurm import Slurm
 
@@ -29,7 +29,7 @@ def slurm(node):
 @pytest.fixture
 def report(node, tmp_path):
     def run():
-        node.play("report", gpu_report_json=str(tmp_path / "report.json"))
+        node.play("report", gpu_sysroot="/", gpu_report_json=str(tmp_path / "report.json"))
         return json.loads((tmp_path / "report.json").read_text())["hosts"][0]
 
     return run
@@ -45,12 +45,14 @@ def test_a_kernel_update_falls_between_two_jobs_and_outlives_a_killed_run(node, 
     running = slurm.submit("solve", f"until [ -e /tmp/finish ]; do sleep 1; done; {WHAT_RUNS}")
     slurm.wait_until(f"[ -e /var/tmp/job-{running} ]")
     queued = slurm.submit("next", WHAT_RUNS)
-    downloads = []
+    downloads, lines = [], []
 
     def watch(line):
         if "waiting up to" in line and "solve" in line and not downloads:
             downloads.append(node.sh("ls /var/cache/apt/archives /boot; touch /tmp/finish"))
-        return kill_at("Check the kernel and the GPUs")(line)
+        lines.append(line)
+        has_rebooted = line.startswith("changed") and ": Reboot]" in "".join(lines[-2:])
+        return KILL if has_rebooted else None
 
     node.play("maintain", watch=watch, fails=True, **PATCH)
 
@@ -58,7 +60,7 @@ def test_a_kernel_update_falls_between_two_jobs_and_outlives_a_killed_run(node, 
     assert f"vmlinuz-{new}" not in downloads[0]
     # The new kernel is on trial, so a power cycle would bring the old one back.
     assert node.sh(WHAT_RUNS).split() == [new, DRIVER]
-    assert old in default(node)
+    assert old in default(node), "".join(lines)
     assert node.sh("grub-editenv list").split() == ["next_entry="]
     assert slurm.job_state(queued) == "PENDING"
     boot = node.boot_id()

@@ -1,4 +1,4 @@
-"""Which kernel boots next, and whether it may. GRUB and DKMS themselves are in test_patch_day.py."""
+"""Which kernel boots next, and whether it may. The real GRUB and DKMS are in a slow test."""
 
 import time
 from pathlib import Path

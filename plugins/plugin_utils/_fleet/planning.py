@@ -89,7 +89,7 @@ class Planner:
             has_request = self._serves_cluster()
             has_node = has_request and needs_node(self.variables)
         answer: Result = {"plans": {}}
-        if asked or has_node or host.scope == "gpu_report":
+        if asked or has_node or self._looks_at_kernel():
             with host.refusing():
                 answer = self._ask_host(asked, gpu, has_node=has_node) or answer
         for role, plan in answer["plans"].items():
@@ -138,7 +138,7 @@ class Planner:
             host.maintenance = maintenance.read_settings(variables)
         elif host.job == MAINTAIN:
             host.maintenance = maintenance.without_gpus(maintenance.read_settings(variables))
-        elif is_reported:  # Only maintain can have left it out, and its settings are for that.
+        elif is_reported and self._looks_at_kernel():  # maintain may have left it out.
             with suppress(GpuError):
                 host.maintenance = maintenance.without_gpus(maintenance.read_settings(variables))
         if not (settings := host.maintenance):
@@ -155,6 +155,11 @@ class Planner:
             "gres_file": variables["slurm_gres_file"],
             "has_controller": not is_unset(variables["slurm_controller"]),
         }
+
+    def _looks_at_kernel(self) -> bool:
+        """A report under a sysroot is of another machine than the one whose kernel runs."""
+        is_reported = self.host.scope == "gpu_report" and profile.sysroot(self.variables) == "/"
+        return is_reported or bool(self.host.job)
 
     def _judge_busy(self, plans: Mapping[str, Result]) -> None:
         host = self.host
@@ -190,7 +195,7 @@ class Planner:
         package = self.variables["gpu_access_device_plugin_package"] if has_node else None
         return {
             "roles": asked,
-            "kernel": self.host.scope == "gpu_report" or bool(self.host.job),
+            "kernel": self._looks_at_kernel(),
             "devices": gpu["devices"] if gpu else [],
             "sysroot": profile.sysroot(self.variables),
             "node": {"vendor": self.host.vendor, "plugin_package": package} if has_node else None,
