@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCH ?= site exporter health kubernetes
+BENCH ?= site exporter health kubernetes window window_slurm
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # ansible-core 2.19 warns about DSA at every start.
 export PYTHONWARNINGS := ignore:DSA is deprecated

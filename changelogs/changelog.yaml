@@ -15,6 +15,10 @@ releases:
         - >-
           Every disruptive step first asks Slurm or Kubernetes for work on the node, also without
           ``gpu_drain``. Installing a package never lets needrestart restart a service.
+        - >-
+          A roll goes through a window. Idle nodes go first and then those whose work ends soonest, and no
+          node waits for another. ``--check`` gives the order and an estimate, and
+          ``gpu_maintenance_max_failures`` lets a roll go on past a failure.
         - The playbook ``gpufleet.node.uninstall`` takes it all off the hosts that you name.
         - The table and the JSON show who has taken a node out of service, when and why.
         - With ``gpu_health_enabled``, the GPUs are checked before slurmd first starts after a boot.
@@ -26,6 +30,13 @@ releases:
           ``gpufleet.node.evidence`` fetches an archive for the vendor.
         - The manual has a guide for each everyday job. Its other pages are now in ``docs/reference``.
       breaking_changes:
+        - >-
+          With ``gpu_drain``, ``gpu_serial`` is how many nodes may be out of service at once, and no longer a
+          batch. That counts the nodes that any other run has left draining in the cluster, so raise it if you
+          roll several groups side by side. A sick or held node no longer stops the others.
+        - >-
+          A node that is ``waiting`` no longer ends the roll. It keeps its place in the window, in later runs
+          too, and the other nodes go on. To stop after one node, use ``--limit``.
         - >-
           A reboot no longer returns a node that has had a hardware fault. Run ``gpufleet.node.repair``, or
           ``gpu-health --clear`` on the node. Run the latter too after you take a GPU or a cable out for good.

@@ -183,8 +183,8 @@ def _prepare(inventory, name, stand_in, release):
 
 
 @contextmanager
-def two_nodes(inventory=INVENTORY, release=OLD):
-    stand_in, names = mirror.ensure("apt"), ("gpu1", "gpu2")
+def two_nodes(inventory=INVENTORY, release=OLD, names=("gpu1", "gpu2")):
+    stand_in = mirror.ensure("apt")
     try:
         fleet.up(inventory)
         with ThreadPoolExecutor() as pool:

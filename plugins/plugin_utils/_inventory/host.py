@@ -52,7 +52,7 @@ class Host:
     impact: int = 0  # the highest of its changes
     downloads: bool = False
     maintenance: Settings | None = None
-    node: Placement | None = None  # once its batch has begun
+    node: Placement | None = None  # once its turn has come
     is_drained_for_change: bool = False
     next_step: str = ""  # of the role gpu_maintenance: drain, return or hold
     plan_id: str = field(default_factory=lambda: uuid4().hex)

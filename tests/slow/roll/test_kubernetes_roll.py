@@ -10,6 +10,7 @@ from rig.kubernetes import AMD, eventually
 from rig.kubernetes_site import IN_SERVICE
 from rig.kubernetes_workloads import DEVICE_PLUGIN, DRA_DRIVER, ON_GPU1, pod_spec
 from rig.playbook import kill_at, write_play
+from rig.roll import RECORD
 
 pytestmark = pytest.mark.xdist_group("roll")
 
@@ -51,6 +52,21 @@ def test_a_roll_waits_for_a_job_and_keeps_a_service_within_its_budget(nodes, clu
         assert (nodes.release(name), site.traces(name)) == (wanted, IN_SERVICE)
         assert wanted in cluster.labels(name).values()
     assert [name[:3] for name in cluster.running() if name in before] == ["web"]
+
+
+def test_the_order_is_that_of_the_pods_deadlines(nodes, cluster, site):
+    site.level()
+    cluster.add_job("long", pod_spec("gpu1", gpu=True, activeDeadlineSeconds=5 * 86400))
+    cluster.add_job("short", pod_spec("gpu2", gpu=True, activeDeadlineSeconds=3 * 3600))
+    run = partial(site, rocm_version=site.other_release(), gpu_maintenance_timeout=0)
+
+    assert "Order: gpu2 (empty in 3 h); gpu1 (empty in 5 days)." in run("--check").summary
+    try:
+        assert "Hosts: 1 not run, 1 waiting" in run(fails=True).summary
+        assert "the window of 1 is taken by gpu2" in run("--limit=gpu1", fails=True).summary
+        assert list(map(cluster.is_cordoned, nodes)) == [False, True]
+    finally:
+        nodes["gpu2"].sh(f"rm -f {RECORD}")
 
 
 def test_pods_in_the_way_are_named_and_nothing_changes(nodes, cluster, site):

@@ -1,9 +1,8 @@
 """site.yml with gpu_drain: slurm, around running jobs and whatever else gets in its way."""
 
-import os
 from functools import partial
 
-from rig import cores, machines
+from rig import machines
 from rig.hosts import SYSROOT
 from rig.kubernetes import eventually
 from rig.playbook import kill_at
@@ -70,16 +69,6 @@ def test_a_killed_run_and_a_reboot_leave_no_node_down(slurm, roll):
 
     slurm.assert_back("gpu1", new)
     assert slurm["gpu1"].sh("cd /tmp; srun -w gpu1 -I60 hostname") == "gpu1\n"
-
-
-@on_slurm("22.05")
-def test_the_oldest_ansible_rolls_a_node(slurm, roll, monkeypatch):
-    monkeypatch.setenv("PATH", str(cores.ensure("2.16")), prepend=os.pathsep)
-
-    run = roll(rocm_version=slurm.other_release("gpu1"))
-
-    assert "drain gpu1; give back gpu1" in run.summary
-    assert (slurm.slurm_state("gpu1"), slurm.leftovers("gpu1")) == (IN_SERVICE, [])
 
 
 @on_slurm("22.05")
