@@ -104,14 +104,17 @@ class Window:
             else:
                 full.add(seat.needs_place)
         if not self.at(*BEGUN):
-            why = f"the window of {self.size()} is taken by {_listed(self.out())}"
+            why = (
+                f"the window of {self.size()} is taken by {_listed(self.out())}. Run again once "
+                "there is room, or raise gpu_serial"
+            )
             for seat in self.at(Stage.QUEUED):
                 seat.stage, seat.awaited = Stage.PASSED, why
 
     def why_stopped(self) -> str:
         failed = [s.host for s in self.at(Stage.FAILED) if s.fitness < Fitness.HELD]
         budget = f"gpu_maintenance_max_failures is {self.max_failures}"
-        return f"{_listed(failed)} failed, and {budget}"
+        return f"{_listed(failed)} failed, and {budget}. Mend the cause, and run again"
 
     def see(self, outlook: Mapping[str, Prospect], now: float) -> None:
         """Those that are called and have not begun are chosen again, by how things stand now."""

@@ -101,7 +101,9 @@ def test_a_waiting_node_keeps_its_place_in_later_runs(fleet, later):
     outcomes = fleet.site(limit=["gpu2"] * (later == "limited"), gpu_maintenance_timeout=0)
 
     assert (outcomes["gpu2"], fleet.out(), fleet.changed()) == ("not_run", ["gpu1"], [])
-    assert fleet.hosts["gpu2"].problems == ["Not run, as the window of 1 is taken by gpu1."]
+    assert (
+        fleet.hosts["gpu2"].problems[0].startswith("Not run, as the window of 1 is taken by gpu1.")
+    )
 
 
 def test_a_change_that_disturbs_no_job_needs_no_place(fleet):
