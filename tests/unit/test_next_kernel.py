@@ -1,9 +1,13 @@
 """Which kernel boots next, and whether it may. The real GRUB and DKMS are in a slow test."""
 
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.module_utils._patch import (
@@ -72,7 +76,7 @@ class Host:
 def host(tmp_path, monkeypatch):
     host = Host(tmp_path)
     for module, names in {
-        kernels: {"BOOT": "boot", "MODULES": "modules", "DKMS": "dkms", "_VARIABLES": "efi"},
+        kernels: {"BOOT": "boot", "MODULES": "modules", "DKMS": "dkms", "_EFI": "efi"},
         menu: {"BOOT": "boot", "DROP_IN": "drop-in", "_COMMAND_LINE": "cmdline"},
         grub: {"DROP_IN": "drop-in"},
         outlook: {"_FLAG": "reboot-required", "_DPKG": "dpkg"},
@@ -81,7 +85,7 @@ def host(tmp_path, monkeypatch):
             monkeypatch.setattr(module, name, str(tmp_path / path))
     for module in (kernels, grub):
         monkeypatch.setattr(module, "attempt", host.attempt)
-        monkeypatch.setattr(module, "has", lambda program: program == "mokutil")
+        monkeypatch.setattr(module, "has", lambda _program: False)
     monkeypatch.setattr(grub, "run", host.edit_environment)
     monkeypatch.setattr(outlook.installer, "package_manager", lambda: "apt")
     for module in (outlook, kernels.amdgpu):
@@ -116,7 +120,8 @@ def test_the_next_kernel_is_grubs_choice(host, default, environment, kernel):
 def boot_as_el(host, saved):
     for kernel in (OLD, NEW):
         host.write(f"boot/loader/entries/id-{kernel}.conf", f"title EL\nlinux /vmlinuz-{kernel}\n")
-    host.set_menu("${saved_entry}", "insmod blscfg\nblscfg\n", saved_entry=saved)
+    counter = 'if [ "${boot_counter}" = "0" ]; then\n    set default=1\nfi\n'
+    host.set_menu("${saved_entry}", f"{counter}insmod blscfg\nblscfg\n", saved_entry=saved)
 
 
 @pytest.mark.parametrize("saved", ["0", f"id-{NEW}"])
@@ -175,22 +180,30 @@ def test_a_host_without_amdgpu_needs_none_but_needs_its_initramfs(host, monkeypa
 @pytest.mark.parametrize(
     ("key", "enrolled", "cause"),
     [
-        ("", "", "It is not signed"),
-        ("0A:1B:2C", "Serial Number:\n            0a:1b:2d\n", "not enrolled"),
-        ("0A:1B:2C", "Serial Number:\n            0a:1b:2c\n", None),
-        ("01:00", "Serial Number: 256 (0x100)\n", None),
+        ("", 1, "It is not signed"),
+        ("0A:1B:2C", 0x0A1B2D, "not enrolled"),
+        ("0A:1B:2C", 0x0A1B2C, None),
+        ("FA:1B:\n\t\t2C", 0xFA1B2C, None),
     ],
 )
 def test_secure_boot_needs_an_enrolled_key(host, key, enrolled, cause):
     host.install(NEW, FROM_DKMS)
     host.use_dkms("installed (original_module exists)")
-    host.said |= {"modinfo -k": key, "mokutil --list-enrolled": enrolled}
+    host.said["modinfo -k"] = key
     assert kernels.why_unfit(NEW, thorough=True) is None
 
-    host.write("efi/SecureBoot-8be4df61", "\6\0\0\0\1")
+    host.write("efi/efivars/SecureBoot-8be4df61", "\6\0\0\0\1")
+    (host.root / "efi/efivars/MokListRT-605dab50").write_bytes(certificate(enrolled))
 
     found = kernels.why_unfit(NEW, thorough=True)
     assert cause in found if cause else found is None
+
+
+def certificate(serial):
+    key, name = Ed25519PrivateKey.generate(), x509.Name([])
+    times = (datetime(2020, 1, 1), datetime(2040, 1, 1))
+    builder = x509.CertificateBuilder(name, name, key.public_key(), serial, *times)
+    return builder.sign(key, None).public_bytes(Encoding.DER)
 
 
 def test_the_report_names_each_cause_of_a_reboot(host):

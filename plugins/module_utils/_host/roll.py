@@ -78,8 +78,8 @@ def _give_back(name: str | None, kind: Kind, lost: str | None, retire: bool) -> 
 
 
 def _guard_reboot(allowed: bool, tries: bool) -> None:
-    guard.refuse_if_busy(Impact.REBOOT, allowed=allowed)
     clear_kernel(tries=tries)
+    guard.refuse_if_busy(Impact.REBOOT, allowed=allowed)
 
 
 _OPERATIONS: dict[str, Callable[..., object]] = {

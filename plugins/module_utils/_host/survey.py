@@ -16,6 +16,7 @@ from .._hardware.count import Device
 from .._maintenance import services
 from .._rocm.sources import downloads
 from .._slurm import gres, syntax
+from .._system import systemd
 from .._system.files import read_file
 from .view import slurm_view, view
 
@@ -45,13 +46,17 @@ def survey_maintenance(
         is_ours = bool(found) and current.startswith(syntax.HEADER)
         is_stale = is_ours and _gpus_differ(current, content)
         is_held = record.get("scheduler") == "slurm"
-        if is_held or options["drain"] == "slurm" or is_stale or _runs_slurmd():
+        is_told = is_held or options["drain"] == "slurm"
+        # A slurmd that is stopped would come back with the reboot, and take jobs.
+        may_return = options["maintains"] and systemd.is_enabled("slurmd.service")
+        if is_told or is_stale or may_return or _runs_slurmd():
             slurm = plan.state["slurm"] = slurm_view(
                 record["node"] if is_held else options["slurm_node"]
             )
             partitions = options["partitions"] or "gpu_partition" in record.get("asked", ())
             if "error" in slurm:
-                is_needed = is_held or options["drain"] == "slurm" or (is_stale and partitions)
+                is_needed = is_told or (is_stale and partitions)
+                is_needed = is_needed or (options["maintains"] and _runs_slurmd())
                 if is_needed and not options["only_reports"]:
                     raise GpuError(slurm["error"])
             elif is_ours or (found and partitions):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from glob import glob
+from pathlib import Path
 
 from .._base.errors import GpuError
 from .._rocm.driver import amdgpu
@@ -16,11 +17,14 @@ from .._system.files import read_file
 from .._system.platform import read_platform
 
 BOOT, MODULES, DKMS = "/boot", "/lib/modules", "/var/lib/dkms/amdgpu"
-_VARIABLES = "/sys/firmware/efi/efivars"
+_EFI = "/sys/firmware/efi"
 
 
 def in_version_order(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=lambda name: list(map(int, re.findall(r"[0-9]+", name))))
+    def numbers(name: str) -> list[int]:
+        return list(map(int, re.findall(r"[0-9]+", name.partition(".el")[0])))
+
+    return sorted(names, key=numbers)
 
 
 def newest() -> str | None:
@@ -107,31 +111,23 @@ def _has_initramfs(kernel: str) -> bool:
 
 def _has_secure_boot() -> bool:
     """With MokSBStateRT, shim has been told not to enforce it."""
-
-    def is_set(name: str) -> bool:
-        values = map(sysfs.read_bytes, glob(f"{_VARIABLES}/{name}-*"))
-        return any(value and value.endswith(b"\1") for value in values)
-
-    return is_set("SecureBoot") and not is_set("MokSBStateRT")
+    return _variable("SecureBoot").endswith(b"\1") and not _variable("MokSBStateRT").endswith(b"\1")
 
 
 def _why_untrusted(kernel: str) -> str | None:
-    if not (key := _signing_key(kernel)):
+    """modinfo gives the serial number of the certificate, which the firmware keeps as DER."""
+    key = attempt("modinfo", "-k", kernel, "--field", "sig_key", "amdgpu").stdout
+    if not (serial := sysfs.parse_int(re.sub(r"[\s:]", "", key), 16)):
         return "It is not signed. Give DKMS a signing key, and build it again."
-    if not has("mokutil"):
-        return "Install mokutil, which tells whether its key is enrolled."
-    listed = "".join(attempt("mokutil", keys).stdout for keys in ("--list-enrolled", "--db"))
-    # A short serial number is in decimal, with its hexadecimal form in brackets.
-    serials = re.findall(r"Serial Number:\s+(?:[0-9]+ \(0x)?([0-9a-f:]+)", listed)
-    if key in map(_number, serials):
+    size = serial.bit_length() // 8 + 1
+    if bytes([2, size]) + serial.to_bytes(size, "big") in _variable("MokListRT") + _variable("db"):
         return None
     return "Its key is not enrolled. Enrol DKMS's key with mokutil --import."
 
 
-def _signing_key(kernel: str) -> int | None:
-    """The serial number of the certificate."""
-    return _number(attempt("modinfo", "-k", kernel, "--field", "sig_key", "amdgpu").stdout)
-
-
-def _number(digits: str) -> int | None:
-    return sysfs.parse_int(re.sub(r"[\s:]", "", digits), 16)
+def _variable(name: str) -> bytes:
+    """shim hands the kernel a second copy, as the firmware's may be cut short."""
+    for path in (*glob(f"{_EFI}/mok-variables/{name}"), *glob(f"{_EFI}/efivars/{name}-*")):
+        with suppress(OSError):
+            return Path(path).read_bytes()
+    return b""

@@ -89,12 +89,17 @@ def read_menu() -> Menu | None:
     for folder in (f"{BOOT}/grub2", f"{BOOT}/grub"):
         with suppress(OSError, ValueError):
             text = Path(folder, "grub.cfg").read_text(errors="replace")
-            settings = re.findall(r'^\s*set default="?([^"\n]*)', text, re.M)
-            setting = next((each for each in reversed(settings) if "next_entry" not in each), "0")
             file = f"{folder}/grubenv"
-            menu = Menu(file, sysfs.read_pairs(file, "="), setting, _entries(text))
+            menu = Menu(file, sysfs.read_pairs(file, "="), _setting(text), _entries(text))
             return menu if menu.entries and "$" not in menu.default else None
     return None
+
+
+def _setting(text: str) -> str:
+    """The header's, unless a later line sets it outright. EL's boot counter does so under an if."""
+    found = re.findall(r'^( *)set default="?(?!"?\$\{next_entry)([^"\n]*)', text, re.M)
+    outright = [value for indent, value in found if not indent]
+    return str(outright[-1] if outright else found[0][1] if found else "0")
 
 
 def _entries(text: str) -> list[Entry]:

@@ -146,6 +146,7 @@ class Planner:
         asked[maintenance.ROLE] = {
             "only_if_held": is_reported and not (self._is_amd or is_missed),
             "drain": settings.drain,
+            "maintains": host.job == MAINTAIN,
             "only_reports": is_reported,
             "partitions": "gpu_partition" in asked,
             "slurm_node": settings.slurm_node,
