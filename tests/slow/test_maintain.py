@@ -155,6 +155,8 @@ def test_apt_patches_within_the_limits_and_finishes_what_dpkg_has_left(nodes, ma
     )
     assert "dpkg has left site-tool half installed" in patch(fails=True).summary
     assert nodes.slurm_state("gpu2").startswith("drained gpufleet: failed: dpkg has left site-tool")
+    said = maintain("--limit=gpu2", gpu_maintenance_reboot=True, fails=True).summary
+    assert "site-tool half installed" in said
 
     boot = repair.boot_id(gpu2)
     gpu2.sh(f"rm {patches.BREAKS}; : > /run/reboot-required")

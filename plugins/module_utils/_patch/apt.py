@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import shutil
@@ -11,13 +12,14 @@ from glob import glob
 from pathlib import Path
 
 from .._base.errors import GpuError
-from .._system import installer
+from .._system import installer, locks
 from .._system.commands import attempt, run
 from .._system.files import read_file
 from .._system.packages import installed_packages
 from .._system.scratch import scratch_folder
 from . import limits
 
+_LOCK = "/var/lib/dpkg/lock-frontend"
 _UPGRADE = (
     *("upgrade", "--with-new-pkgs", "--fix-broken", "--no-install-recommends"),
     *("--no-remove", "--no-auto-remove"),
@@ -49,13 +51,20 @@ def upgrade() -> None:
         attempt("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending")
     with _limited() as apt:
         result = attempt(*apt, *_UPGRADE)
-    if left := _unfinished():
-        raise GpuError(
-            f"dpkg has left {', '.join(left)} half installed. Put right what it names, or remove "
-            f"the package, then run again.\n{result.tail}"
-        )
+    require_whole(result.tail)
     if result.rc:
         raise GpuError(f"apt failed. Put right what it names, then run again.\n{result.tail}")
+
+
+def require_whole(said: str = "") -> None:
+    """Under dpkg's lock, as unattended-upgrades may be in the middle of its work."""
+    busy = GpuError(f"Another program holds {_LOCK}. Let it finish, then run again.")
+    with locks.locked(_LOCK, installer.LOCK_SECONDS, busy, fcntl.lockf):
+        if left := _unfinished():
+            raise GpuError(
+                f"dpkg has left {', '.join(left)} half installed. Mend the cause or remove the "
+                f"package, then run again with gpu_maintenance_patch.\n{said}".strip()
+            )
 
 
 def _unfinished() -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 from .._base.errors import GpuError, RefusedError
 from .._base.plan import Impact
 from .._maintenance import guard, store
-from .._system import sysfs
-from . import grub, kernels, ledger, outlook
+from .._system import installer, sysfs
+from . import apt, grub, kernels, ledger, outlook
 from .planner import REBOOT, Wish, manager, reboot_causes
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -40,6 +40,8 @@ def change(wish: Wish) -> dict[str, Any]:
             with _on_the_running_kernel(patches=wish.patch):
                 if wish.patch:
                     manager().upgrade()
+        if installer.package_manager() == "apt":  # also after an earlier run, or the tasks
+            apt.require_whole()
         seen = outlook.look()
         reboots = wish.reboot == "always" or (wish.reboot == "true" and bool(reboot_causes(seen)))
         expected = {"boot": sysfs.read_line(_BOOT_ID), "kernel": seen.next and seen.wanted}

@@ -12,10 +12,10 @@ from .commands import Result, attempt, has, run
 from .packages import APT_RETRY_AT_ONCE, Package, installed_packages, missing_packages
 from .platform import read_platform
 
-_LOCK_SECONDS = 300
+LOCK_SECONDS = 300
 APT = (
     *("apt-get", "--yes", "--quiet", APT_RETRY_AT_ONCE),
-    f"--option=DPkg::Lock::Timeout={_LOCK_SECONDS}",
+    f"--option=DPkg::Lock::Timeout={LOCK_SECONDS}",
     *("--option=DPkg::Options::=--force-confdef", "--option=DPkg::Options::=--force-confold"),
 )
 _DNF = ("dnf", "--assumeyes", "--quiet")
@@ -37,7 +37,7 @@ def refresh_index(*options: str) -> Result:
     """A repository that is down is no error here: what is needed may be in another."""
     argv = (*APT, *options, "update") if package_manager() == "apt" else (*_DNF, "makecache")
     # apt's own timeout does not cover the lock on its index.
-    for _attempt in wait.attempts(_LOCK_SECONDS, pause=1):
+    for _attempt in wait.attempts(LOCK_SECONDS, pause=1):
         if "Could not get lock" not in (result := attempt(*argv)).stderr:
             break
     return result
