@@ -35,7 +35,8 @@ def nodes():
 @pytest.fixture
 def maintain(nodes, tmp_path):
     """From a folder that has flash.yml."""
-    (tmp_path / "flash.yml").write_text(FLASH)
+    (tmp_path / "flash.yml").write_text("- ansible.builtin.import_tasks: beside.yml")
+    (tmp_path / "beside.yml").write_text(FLASH)
     for host in nodes.values():
         host.sh(": > /srv/flashed; : > /srv/flash")
     return partial(nodes.play, playbook=MAINTAIN, cwd=tmp_path, gpu_maintenance_timeout=60)

@@ -8,7 +8,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
 from ansible_collections.gpufleet.node.plugins.plugin_utils._fleet import maintain_tasks
 
-GOOD = "- block: [{command: 'true', when: x}]\n  rescue: [{meta: noop}, {import_tasks: more.yml}]"
+GOOD = "- block: [{command: 'true', when: x}]\n  rescue: [{meta: noop}]"
 
 
 def find(given, **task_vars):
@@ -36,6 +36,7 @@ def test_a_relative_path_starts_here_and_then_by_the_inventory(tmp_path, monkeyp
     [
         ("", "a list of tasks"),
         ("command: flash", "a list of tasks"),
+        ("- import_tasks: more.yml", "more.yml"),
         ("- name: [", "cannot be run"),
         ("- {hosts: all, tasks: []}", "It is a playbook"),
         ("- block: [{command: flash, shell: flash}]", "conflicting action"),

@@ -32,16 +32,23 @@ def find(task: Task) -> str | None:
     if not (path := next(filter(os.path.isfile, paths), None)):
         places = " or ".join(dict.fromkeys(paths))
         raise GpuError(f"{_NAME} is {name!r}, and there is no file {places}. Correct the path.")
-    _check(path, task.own.get_loader())
+    try:
+        _check(path, task.own.get_loader(), ())
+    except (AnsibleError, OSError) as error:
+        raise GpuError(f"{_NAME} names {path}, which cannot be run. Correct it: {error}") from None
     return path
 
 
-def _check(path: str, loader: DataLoader) -> None:
-    try:
-        for each in _tasks(loader.load_from_file(path)):
-            ModuleArgsParser(each, collection_list=each.get("collections")).parse()
-    except (AnsibleError, OSError) as error:
-        raise GpuError(f"{_NAME} names {path}, which cannot be run. Correct it.\n{error}") from None
+def _check(path: str, loader: DataLoader, importers: tuple[str, ...]) -> None:
+    """With what it imports, as Ansible would end the whole run at an error there."""
+    for each in _tasks(loader.load_from_file(path)):
+        parser = ModuleArgsParser(each, collection_list=each.get("collections"))
+        action, arguments, *_rest = parser.parse()
+        name = str(arguments.get("_raw_params") or arguments.get("file"))
+        if action.endswith("import_tasks") and "{{" not in name:
+            files = (path, *importers)
+            paths = [os.path.join(os.path.dirname(file), name) for file in files]
+            _check(next(filter(os.path.isfile, paths), paths[0]), loader, files)
 
 
 def _tasks(items: object) -> Iterator[Any]:

@@ -10,8 +10,11 @@
     # The play ignores a host that does not answer, which would pass over them in silence.
     - name: Run your tasks
       ansible.builtin.include_tasks:
-        file: "{{ __maintain_applied['tasks'] }}"
+        file: "{{ __maintain_file }}"
         apply: {tags: always, ignore_unreachable: false}
+      # In ansible-core 2.16, an import in that file sees a loop's variable and none of the host's.
+      loop: ["{{ __maintain_applied['tasks'] }}"]
+      loop_control: {loop_var: __maintain_file}
   rescue:
     - name: Fail with their error
       gpufleet.node._fleet:
