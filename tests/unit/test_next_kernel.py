@@ -169,6 +169,24 @@ def test_no_reboot_leads_into_a_kernel_without_its_driver(host, module, dkms, ca
         steps.clear_kernel(tries=False)
 
 
+def test_missing_headers_are_installed_and_the_driver_is_built(host, monkeypatch):
+    host.use_dkms("added")
+    done = []
+
+    def run(*argv):
+        done.append(argv[:2])
+        host.install(NEW, FROM_DKMS)
+        host.use_dkms()
+
+    monkeypatch.setattr(kernels, "run", run)
+    monkeypatch.setattr(kernels.installer, "install", done.extend)
+
+    steps._prepare_kernel(patches=False)
+
+    assert done[0].endswith(f"-{NEW}")
+    assert done[1:] == [("dkms", "install"), ("dracut", "--force")]
+
+
 def test_a_host_without_amdgpu_needs_none_but_needs_its_initramfs(host, monkeypatch):
     monkeypatch.setattr(kernels.amdgpu, "is_loaded", lambda: False)
     host.install(NEW, "kernel/other.ko")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from .._base.errors import GpuError, RefusedError
@@ -37,9 +35,7 @@ def change(wish: Wish) -> dict[str, Any]:
         store.end_tasks()
         guard.refuse_if_busy(Impact.REBOOT)
         if wish.patch or wish.reboot != "false":
-            with _on_the_running_kernel(patches=wish.patch):
-                if wish.patch:
-                    manager().upgrade()
+            _prepare_kernel(patches=wish.patch)
         if installer.package_manager() == "apt":  # also after an earlier run, or the tasks
             apt.require_whole()
         seen = outlook.look()
@@ -48,22 +44,22 @@ def change(wish: Wish) -> dict[str, Any]:
         return {"reboots": reboots, "expected": expected if reboots else None}
 
 
-@contextmanager
-def _on_the_running_kernel(*, patches: bool) -> Iterator[None]:
+def _prepare_kernel(*, patches: bool) -> None:
     """A power cut in the middle, or after a failure, does not boot a kernel that is unproven."""
     failure = ""
     if patches:
         grub.keep(outlook.look().running)
-    try:
-        yield
-    except GpuError as error:
-        failure = str(error)
+        try:
+            manager().upgrade()
+        except GpuError as error:
+            failure = str(error)
     seen = outlook.look()
     if seen.wanted and seen.wanted != seen.running:
         grub.keep(seen.running)
-    if seen.wanted and not failure and seen.why_unfit(seen.wanted, thorough=True):
-        kernels.supply_driver(seen.wanted)
     unfit = outlook.look().why_unfit(seen.wanted, thorough=True)
+    if seen.wanted and unfit and not failure:
+        kernels.supply_driver(seen.wanted)
+        unfit = outlook.look().why_unfit(seen.wanted, thorough=True)
     if unfit or failure:
         raise GpuError(" ".join(filter(None, (unfit, failure))))
 
