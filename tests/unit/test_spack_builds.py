@@ -242,6 +242,24 @@ def test_what_is_installed_of_rocm_is_external(tmp_path, folder):
     ]
 
 
+def test_all_that_recipes_ask_for_by_gfx_target_has_one(tmp_path):
+    """As migraphx, rocm-examples and aluminum do in spack-packages v2026.06.0."""
+    headers = (f"include/{name}/a.h" for name in ("miopen", "rocprofiler-sdk", "roctracer"))
+    found = install_rocm(tmp_path, *headers)
+
+    def specs(targets):
+        packages = rocm.register(found, targets, {})
+        return {packages[name]["externals"][0]["spec"] for name in found.packages}
+
+    assert specs(["gfx942"]) >= {
+        "miopen-hip@6.4.3 amdgpu_target=gfx942",
+        "rocprofiler-sdk@6.4.3 amdgpu_target=gfx942",
+        "roctracer-dev@6.4.3 +rocm amdgpu_target=gfx942",
+        "roctracer-dev-api@6.4.3",
+    }
+    assert "roctracer-dev@6.4.3" in specs([])  # +rocm without a target is a conflict
+
+
 def test_a_runtime_alone_is_not_registered(tmp_path):
     assert rocm.find(str(tmp_path)) is None
     shutil.rmtree(f"{install_rocm(tmp_path).prefix}/include")

@@ -23,7 +23,6 @@ _TOOLS = {
     "hipcc": "bin/hipcc",
     "hipify-clang": "bin/hipify-perl",
     "hsa-rocr-dev": "include/hsa",
-    "miopen-hip": "include/miopen",
     "rocm-cmake": "share/rocmcmakebuildtools",
     "rocm-core": "lib/librocm-core.so",
     "rocm-device-libs": "amdgcn/bitcode",
@@ -32,8 +31,6 @@ _TOOLS = {
     "rocm-smi-lib": "include/rocm_smi",
     "rocminfo": "bin/rocminfo",
     "rocprofiler-register": "include/rocprofiler-register",
-    "rocprofiler-sdk": "include/rocprofiler-sdk",
-    "roctracer-dev": "include/roctracer",
     "roctracer-dev-api": "include/roctracer",
     COMPILER: "llvm/bin/amdclang",
 }
@@ -47,17 +44,22 @@ _LIBRARIES = {
     "hipsolver": "include/hipsolver",
     "hipsparse": "include/hipsparse",
     "hipsparselt": "include/hipsparselt",
+    "miopen-hip": "include/miopen",
     "rccl": "include/rccl",
     "rocalution": "include/rocalution",
     "rocblas": "include/rocblas",
     "rocfft": "include/rocfft",
     "rocprim": "include/rocprim",
+    "rocprofiler-sdk": "include/rocprofiler-sdk",
     "rocrand": "include/rocrand",
     "rocsolver": "include/rocsolver",
     "rocsparse": "include/rocsparse",
     "rocthrust": "include/thrust",
+    "roctracer-dev": "include/roctracer",
     "rocwmma": "include/rocwmma",
 }
+# Their recipes have the variant only with +rocm, which is off by default.
+_WITH_ROCM = ("roctracer-dev",)
 PACKAGES = {**_TOOLS, **_LIBRARIES}
 _DRIVERS = {"c": "amdclang", "cxx": "amdclang++", "fortran": "amdflang"}
 
@@ -116,7 +118,9 @@ def register(rocm: Rocm, targets: Sequence[str], packages: Mapping[str, Any]) ->
     variant = f"{VARIANT}={','.join(named or targets)}" if named or targets else ""
     merged = dict(packages)
     for name in rocm.packages:
-        spec = f"{name}@{rocm.version} {variant if name in _LIBRARIES else ''}".strip()
+        spec = f"{name}@{rocm.version}"
+        if variant and name in _LIBRARIES:
+            spec += f" +rocm {variant}" if name in _WITH_ROCM else f" {variant}"
         external = {"spec": spec, **(_compiler(rocm) if name == COMPILER else {})}
         merged[name] = {
             "externals": [{"prefix": rocm.prefix, **external}],
