@@ -36,8 +36,10 @@ options:
       V(false) removes a login that the host has.
     type: str
   key_fingerprint:
-    description: The only key that is trusted for the repositories. Unset means AMD's.
-    type: str
+    description: The only key that is trusted for the repositories, or a list of such keys. Unset
+      means AMD's.
+    type: list
+    elements: str
   packages:
     description: Package names without a version. Empty means a compute runtime with the SMI tools.
     type: list

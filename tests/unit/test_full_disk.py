@@ -61,7 +61,7 @@ def full(disk):
 
 @pytest.mark.parametrize("pages_left", [0, 1])
 def test_the_check_of_a_key(disk, signing_keys, pages_left):
-    key = Key("radeon", "file:///key", signing_keys.fingerprints["ours"])
+    key = Key("radeon", "file:///key", (signing_keys.fingerprints["ours"],))
     fill(disk, pages_left)
     with full(disk):
         keys.keyring(key, signing_keys.texts["ours"].encode(), [])

@@ -126,3 +126,15 @@ def test_a_stored_key_is_judged_on_every_run(signing_keys, stored, name, mode, a
     stored.chmod(mode)
     changes = key_changes(Plan(), pinned_to(signing_keys.fingerprints["ours"]))
     assert [change.action for change in changes] == actions
+
+
+def test_each_repository_may_have_any_one_of_the_listed_keys(signing_keys):
+    names = ("ours", "stranger")
+    [key] = pinned_to([signing_keys.fingerprints[name] for name in names]).keys
+    for name in names:
+        stored = keys.keyring(key, signing_keys.texts[name].encode(), [])
+        assert keys.trusted(key, stored).fingerprint == signing_keys.fingerprints[name]
+    assert keys.trusted(key, signing_keys.texts["both"]) is None
+    for name in ("both", "subkey-expired"):
+        with pytest.raises(GpuError, match=f"only {' or '.join(key.fingerprints)} is trusted"):
+            keys.keyring(key, signing_keys.texts[name].encode(), [])

@@ -54,7 +54,7 @@ def test_versions_mean_what_their_writer_meant(meant, typed):
         ({"version": "6.2.9"}, "no ROCm 6.2.9. The nearest releases are 6.2.3, 6.2.4, 6.3.0"),
         ({"version": "8.0"}, "nearest releases are 7.13.0, 7.14.0, 10.0.0"),
         ({"version": "7.2.5"}, r"rocm_releases: \{'7.2.5': \{graphics: '<"),
-        ({"version": "10.2", "driver": "dkms"}, r"\{'10.2.0': \{driver: '<"),
+        ({"version": "10.3", "driver": "dkms"}, r"\{'10.3.0': \{driver: '<"),
         ({"version": "7.2.5", "releases": {"7.2.5": {"graphics": 7.3}}}, "in quotes"),
         ({"version": "7.2.5", "releases": {"7.2.5": "7.2.5"}}, "with a mapping"),
         ({"version": "6.2", "reboot": "maybe"}, "rocm_reboot is 'maybe'"),
@@ -102,7 +102,10 @@ def test_typed_and_clean_settings_mean_the_same():
 
 def test_a_fingerprint_can_be_pasted_from_gpg():
     pasted = "ca8b b472 7a47 b4d0 9b4e  e896 9386 b48a 1a69 3c5c"
-    assert parse_settings({"key_fingerprint": pasted}).key_fingerprint.endswith("9386B48A1A693C5C")
+    [fingerprint] = parse_settings({"key_fingerprint": pasted}).key_fingerprint
+    assert fingerprint.endswith("9386B48A1A693C5C")
+    for both in ([pasted, "a" * 40], f"{pasted}, {'a' * 40}", str([pasted, "a" * 40])):
+        assert parse_settings({"key_fingerprint": both}).key_fingerprint == (fingerprint, "A" * 40)
 
 
 @pytest.mark.parametrize(

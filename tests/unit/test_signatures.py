@@ -93,7 +93,7 @@ def test_a_host_takes_no_rpm_without_our_signature(signer, rpms, tmp_path, monke
     monkeypatch.setattr(dnf, "dnf", MagicMock(), raising=False)  # its library, which only EL has
     monkeypatch.setattr(downloads, "FOLDER", str(tmp_path / "downloads"))
     manager = dnf.Dnf(str(tmp_path), Target(parse_settings({}), Platform("rocky", "9.6")))
-    key = Key("radeon", URL, signer.fingerprint)
+    key = Key("radeon", URL, (signer.fingerprint,))
     write(tmp_path / files.key_path("dnf", key.name).lstrip("/"), signer.keyring)
     manager._check_signatures(key, [SimpleNamespace(localPkg=lambda: str(rpms["ours"]))])
     with pytest.raises(GpuError, match="is not signed by"):

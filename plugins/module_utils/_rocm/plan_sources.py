@@ -70,7 +70,7 @@ def key_changes(plan: RocmPlan, target: Target) -> list[Change]:
             keys.trusted(key, text) if text and not has_drifted(ManagedFile(path, text)) else None
         )
         if not stored:
-            changes.append(Change("trust", f"the key {key.fingerprint}"))
+            changes.append(Change("trust", f"the key {key.named}"))
         elif stored.expires_soon:
             plan.notice(f"The ROCm signing key {stored.expiry}; an extended copy is sought daily.")
             plan.refreshes_key |= not keys.was_fetched_today(path)

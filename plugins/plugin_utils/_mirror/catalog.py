@@ -69,7 +69,7 @@ class Catalog:
             # Merged only where the copy knows more, such as a self-signature that Debian 13 needs.
             is_all = not ours.exists() or ours.read_bytes() == fetched
             self.keys[path] = fetched if is_all else keyring.encode()
-            self._signers[key] = Signer(key.fingerprint, keyring)
+            self._signers[key] = Signer(keys.pinned_fingerprint(named, fetched), keyring)
         return self._signers[key]
 
     def _read_index(self, place: Place, signer: Signer) -> Index | NotThereError:

@@ -44,8 +44,10 @@ argument_specs:
           C(file://) URL, or hold C(user:password@). Unset or V(false) means AMD's own
           servers, but only V(false) removes a login that the host has.
       rocm_key_fingerprint:
-        type: str
-        description: The only key that is trusted for the repositories. Unset means AMD's.
+        type: list
+        elements: str
+        description: The only key that is trusted for the repositories, or a list of such keys.
+          Unset means AMD's.
       rocm_packages:
         type: list
         elements: str

@@ -16,7 +16,7 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "state": {"type": "str", "choices": ["present", "absent", "unmanaged"], "default": "present"},
     "source": {"type": "str", "choices": ["amd", "distro"]},
     "mirror": {"type": "str", "no_log": True},
-    "key_fingerprint": {"type": "str", "no_log": False},
+    "key_fingerprint": {"type": "list", "elements": "str", "no_log": False},
     "packages": {"type": "list", "elements": "str", "default": []},
     "prerequisites": {"type": "list", "elements": "str", "default": []},
     "gfx_targets": {"type": "list", "elements": "str", "default": []},

@@ -51,6 +51,7 @@ RELEASES = {
     Version(7, 14, 0): Release("31.40", repository=_MULTI_ARCH),
     Version(10, 0, 0): Release("31.50", repository=_STABLE),
     Version(10, 1, 0): Release("31.60", repository=_STABLE),
+    Version(10, 2, 0): Release("31.70", repository=_STABLE),  # the driver is unverified
 }
 # Releases too, but from repositories whose layout is not known here.
 PREVIEWS = tuple(Version(7, minor) for minor in range(9, 13))

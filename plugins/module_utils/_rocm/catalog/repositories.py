@@ -21,7 +21,11 @@ _LAST_EL_MINOR = 10
 class Key(NamedTuple):
     name: str
     url: str
-    fingerprint: str
+    fingerprints: tuple[str, ...]  # Its file must hold one of these, and no other.
+
+    @property
+    def named(self) -> str:
+        return " or ".join(self.fingerprints)
 
 
 class Place(NamedTuple):
@@ -47,7 +51,7 @@ def repositories(
         return settings.mirror + urlsplit(url).path if settings.mirror else url
 
     def key(name: str, url: str, fingerprint: str) -> Key:
-        return Key(name, mirrored(url), settings.key_fingerprint or fingerprint)
+        return Key(name, mirrored(url), settings.key_fingerprint or (fingerprint,))
 
     def radeon(name: str, paths: Sequence[str]) -> Repository:
         suites = _suites(version, platform)
@@ -83,8 +87,10 @@ def _paths(top: str, version: Version, platform: Platform) -> list[str]:
     minors = (*range(own, -1, -1), *range(own + 1, _LAST_EL_MINOR + 1))
     folders = [f"{platform.major}.{minor}" for minor in minors]
     if version >= (7, 0):
-        # From 7.0.2, AMD documents "9.6" for EL 9 and plain "10" for EL 10.
-        folders.insert(len(folders) if platform.major == 9 else 0, str(platform.major))
+        # From 7.0.2, AMD documents "9.6" for EL 9 and plain "10" for EL 10. The Core SDK's
+        # drivers are reported under plain "9".
+        is_last = platform.major == 9 and not version.is_core_sdk
+        folders.insert(len(folders) if is_last else 0, str(platform.major))
     return [f"{top}/{_el_family(version)}/{folder}/main/x86_64" for folder in folders]
 
 

@@ -34,7 +34,7 @@ class Settings:
     source: str
     mirror: str | None
     login: tuple[str, str] | None = field(repr=False)
-    key_fingerprint: str | None
+    key_fingerprint: tuple[str, ...]
     packages: list[str]
     prerequisites: list[str]
     gfx_targets: list[str]
@@ -206,19 +206,20 @@ def _mirror(variable: str, value: str | None) -> tuple[str | None, tuple[str, st
     return url, (unquote(user), unquote(password)) if credentials else None
 
 
-def _fingerprint(variable: str, value: str | None) -> str | None:
-    if value is None:
-        return None
-    digits = "".join(value.split()).upper().removeprefix("0X")
-    if not re.fullmatch(r"[0-9A-F]{40}", digits):
-        raise GpuError(f"{variable} is {value!r}. Give all 40 hex digits of the primary key.")
-    return digits
+def _fingerprints(variable: str, values: list[str] | None) -> tuple[str, ...]:
+    """gpg prints one with blanks in it, so only commas part them."""
+    found = []
+    for value in values or ():
+        found.append("".join(words(value)).upper().removeprefix("0X"))
+        if not re.fullmatch(r"[0-9A-F]{40}", found[-1]):
+            raise GpuError(f"{variable} has {value!r}. Give all 40 hex digits of the primary key.")
+    return tuple(found)
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "source": lambda _variable, source: source or "amd",
     "mirror": _mirror,
-    "key_fingerprint": _fingerprint,
+    "key_fingerprint": _fingerprints,
     "packages": _packages,
     "prerequisites": _packages,
     "gfx_targets": _gfx_targets,

@@ -185,7 +185,7 @@ class Dnf:
                 result = attempt_in(database, *rpmkeys, "--checksig", package.localPkg())
                 if result.rc or "signatures OK" not in result.stdout:
                     shutil.rmtree(downloads.FOLDER, ignore_errors=True)  # keep only what is sound
-                    raise unreachable(str(package), f"It is not signed by {key.fingerprint}.")
+                    raise unreachable(str(package), f"It is not signed by {key.named}.")
 
     def remove(self, packages: Sequence[Package]) -> None:
         if packages:

@@ -63,9 +63,9 @@ def fingerprints(content: bytes) -> list[str]:
 
 
 def trusted(key: Key, stored: str | None) -> Primary | None:
-    """The stored key, if it is the pinned one and no other."""
+    """The stored key, if it is a pinned one and no other."""
     found = primaries(stored.encode()) if stored else []
-    return found[0] if [primary.fingerprint for primary in found] == [key.fingerprint] else None
+    return found[0] if len(found) == 1 and found[0].fingerprint in key.fingerprints else None
 
 
 def was_fetched_today(path: str) -> bool:
@@ -84,13 +84,13 @@ def keyring(key: Key, fetched: bytes, copies: Sequence[str]) -> str:
             f"gpg is missing, so the key at {key.url} cannot be checked. Install or reinstall the "
             "package gpg (gnupg2 on EL), and run again."
         )
-    _refuse_other_keys(key, fetched)
+    fingerprint = pinned_fingerprint(key, fetched)
     with scratch_folder() as home:
         Path(home, "fetched").write_bytes(fetched)
         attempt_in(
             home, *_gpg(home), "--import", *filter(os.path.isfile, copies), f"{home}/fetched"
         )
-        text = run(*_gpg(home), "--armor", "--export", key.fingerprint)
+        text = run(*_gpg(home), "--armor", "--export", fingerprint)
     primary = trusted(key, text)
     if not primary or primary.revoked:
         raise GpuError(f"The key at {key.url} is revoked or damaged. Get a good copy from AMD.")
@@ -104,18 +104,20 @@ def keyring(key: Key, fetched: bytes, copies: Sequence[str]) -> str:
 
 def keyring_without_gpg(key: Key, fetched: bytes) -> str:
     """Never to be stored: it is held to the fingerprint, but may be revoked or expired."""
-    _refuse_other_keys(key, fetched)
+    pinned_fingerprint(key, fetched)
     return openpgp.armored(fetched)
 
 
-def _refuse_other_keys(key: Key, fetched: bytes) -> None:
+def pinned_fingerprint(key: Key, fetched: bytes) -> str:
+    """Refuses a file with any other key, or with more than one."""
     found = fingerprints(fetched)
-    if set(found) != {key.fingerprint}:
+    if len(set(found)) != 1 or found[0] not in key.fingerprints:
         raise GpuError(
             f"{key.url} holds {' and '.join(found) or 'no OpenPGP key'}, but only "
-            f"{key.fingerprint} is trusted. If the mirror is signed with a key of your own, serve "
+            f"{key.named} is trusted. If the mirror is signed with a key of your own, serve "
             "that key alone and set rocm_key_fingerprint."
         )
+    return found[0]
 
 
 def _gpg(home: str) -> tuple[str, ...]:
