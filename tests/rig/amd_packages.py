@@ -42,6 +42,8 @@ CORE_SDK = {"7.14.0": 3, "10.0.0": 4, "10.0.1": 1, "10.1.0": 3}
 CORE_TARGETS = ("gfx90a", "gfx942")
 # This driver's source does not compile, as when the kernel is too new for it: #3701, #6193.
 BROKEN_DRIVER = "30.30.2"
+# The others stop compiling at a later Linux, as 6.4.1 did at 6.14: ROCm/amdgpu issue 192.
+TOO_NEW = {"6.1.0": "6, 14", "6.2.4": "6, 14", "6.4.3": "7, 0"}
 BLACKLIST = "/etc/modprobe.d/blacklist-amdgpu.conf"
 _LIBDRM = "/opt/amdgpu/lib/libdrm_amdgpu.so"
 
@@ -180,8 +182,12 @@ def driver(release, manager):
     short, build = upstream.rsplit(".", 1)[0], f"{build}.{'22.04' if deb else 'el9'}"
     version = f"1:{upstream if deb or release < '6.4' else short}-{build}"
     module = f"{short}-{build}"  # ROCm/amdgpu issue 192, #2155
+    too_new = "0, 0" if row.driver_folder == BROKEN_DRIVER else TOO_NEW[release]
     source = f"""#include <linux/module.h>
-{"#error this kernel is too new" if row.driver_folder == BROKEN_DRIVER else ""}
+#include <linux/version.h>
+#if LINUX_VERSION_CODE >= KERNEL_VERSION({too_new}, 0)
+#error this kernel is too new
+#endif
 MODULE_LICENSE("GPL");
 MODULE_VERSION("{short}");
 """
@@ -202,8 +208,9 @@ MODULE_VERSION("{short}");
             **{f"/usr/src/amdgpu-{module}/{name}": text for name, text in files.items()},
             "/etc/udev/rules.d/70-amdgpu.rules": f"# {release}\n",  # rocm-install-on-linux 417
         },
-        # A failed build fails the deb with status 10 (#3701), and leaves a blacklist (#3636).
-        after_install=f"dkms install amdgpu/{module} || "
+        # DKMS's own script builds for the running kernel and for the newest: #1311. Either
+        # failure fails the deb with status 10 (#3701), and leaves a blacklist (#3636).
+        after_install=f"/usr/lib/dkms/common.postinst amdgpu {module} || "
         f"{{ echo 'blacklist amdgpu' > {BLACKLIST}; exit 10; }}",
         before_removal=f"dkms remove amdgpu/{module} --all || true",
         arch="all",

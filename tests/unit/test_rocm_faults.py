@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import 
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.driver import amdgpu
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.planner import plan_rocm
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.sources import downloads
+from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 from rig.machines import write
 
 
@@ -28,6 +29,27 @@ def test_a_gpu_without_a_driver_gets_its_cause(tmp_path, command_line, cause):
     assert found["no_driver"].message.startswith("1 of 2 GPUs have no driver.")
     assert cause in found["no_driver"].message
     assert "vfio-pci holds 0000:06:00.0" in found["notice"].message
+
+
+@pytest.mark.parametrize(
+    ("system", "kernel", "dkms", "is_too_old"),
+    [
+        ("ubuntu 22.04", "5.15.0-130-generic", False, True),
+        ("ubuntu 22.04", "5.15.0-130-generic", True, False),
+        ("ubuntu 22.04", "6.8.0-52-generic", False, False),
+        ("rocky 9.6", "5.14.0-570.el9.x86_64", False, False),
+    ],
+)
+def test_an_mi300x_under_an_old_kernel_needs_dkms(monkeypatch, system, kernel, dkms, is_too_old):
+    monkeypatch.setattr(amdgpu, "running_kernel", lambda: kernel)
+    gpus = [{"gfx_target": "gfx942"}, {"gfx_target": None}]
+    causes = amdgpu.why_unbound(Platform(*system.split()), "/nowhere", dkms=dkms, gpus=gpus)
+    assert ("set rocm_driver: dkms" in " ".join(causes)) == is_too_old
+
+
+def test_el10_has_the_firmware_in_a_package_of_its_own():
+    names = [amdgpu.firmware_package(Platform("rocky", version)) for version in ("9.6", "10.0")]
+    assert names == ["linux-firmware", "amd-gpu-firmware"]
 
 
 def test_secure_boot_matters_to_the_dkms_driver_alone(tmp_path):

@@ -13,6 +13,10 @@ from ansible_collections.gpufleet.node.plugins.module_utils._rocm.catalog.target
 from ansible_collections.gpufleet.node.plugins.module_utils._rocm.driver.amdgpu import (
     has_code_of,
 )
+from ansible_collections.gpufleet.node.plugins.module_utils._rocm.packages.installed import (
+    unasked_needs,
+)
+from ansible_collections.gpufleet.node.plugins.module_utils._system.packages import Package
 from ansible_collections.gpufleet.node.plugins.module_utils._system.platform import Platform
 
 RADEON, STABLE = "https://repo.radeon.com/", "https://stable.repo.amd.com/rocm/"
@@ -60,7 +64,7 @@ def places(*arguments, **raw):
         ("7.14", "debian 13", ["https://repo.amd.com/rocm/packages-multi-arch/debian13 stable"]),
         ("10.0", "ubuntu 26.04", [f"{STABLE}core/packages/ubuntu2604 stable"]),
         ("10.1", "rocky 10.0", [f"{STABLE}core/packages/rhel10/x86_64"]),
-        ("10.2", "debian 12", [f"{STABLE}core/packages/debian12 stable"]),
+        ("10.3", "debian 12", [f"{STABLE}core/packages/debian12 stable"]),
     ],
 )
 def test_repositories(version, system, expected):
@@ -71,6 +75,24 @@ def test_an_el_host_falls_back_to_the_nearest_earlier_minor_and_then_to_later_on
     driver = plan("6.4.4", "rocky 9.7").repositories[-1]
     minors = [place.url.split("/")[-3] for place in driver.places]
     assert minors == [f"9.{minor}" for minor in (7, 6, 5, 4, 3, 2, 1, 0, 8, 9, 10)]
+
+
+@pytest.mark.parametrize(("version", "driver"), [("10.1", "31.60"), ("10.2", "31.70")])
+def test_the_core_sdks_driver_is_first_sought_under_the_major_release(version, driver):
+    assert places(version, "rocky 9.7", driver="dkms")[-1] == f"amdgpu/{driver}/el/9/main/x86_64"
+
+
+@pytest.mark.parametrize(
+    ("system", "name", "expected"),
+    [
+        ("ubuntu 22.04", "hipcc6.4.3", ["libstdc++-12-dev"]),
+        ("ubuntu 22.04", "rocminfo", []),
+        ("ubuntu 24.04", "hipcc", []),
+    ],
+)
+def test_hipcc_gets_the_headers_of_gcc_12_on_ubuntu_22(system, name, expected):
+    package = Package(name, "1.1.1.60403-128~22.04", maker="rocm-dev.support@amd.com")
+    assert unasked_needs(plan("6.4.3", system), [package]) == expected
 
 
 def test_ubuntu_26_tries_its_own_suite_of_the_driver_first():
@@ -112,7 +134,7 @@ def test_a_later_release_has_a_later_driver():
 )
 def test_keys(version, url, fingerprint):
     [key] = plan(version).keys
-    assert (key.url, key.fingerprint[-16:]) == (url, fingerprint)
+    assert (key.url, key.named[-16:]) == (url, fingerprint)
 
 
 def test_a_mirror_replaces_every_host():
@@ -155,7 +177,7 @@ def test_prerequisites_come_along_and_amd_smi_only_from_6():
     ("version", "target", "remedy"),
     [
         ("6.4", "gfx906", "5.4.0 to 6.3.4"),
-        ("5.7.1", "gfx942", "6.0.0 to 10.1.0"),
+        ("5.7.1", "gfx942", "6.0.0 to 10.2.0"),
         ("6.4.1", "gfx950", "7.0.0 to"),
         ("6.3.3", "gfx1201", "6.4.1 to"),
         ("5.4", "gfx900", "rocm_source: distro"),

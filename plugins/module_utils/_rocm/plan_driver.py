@@ -11,12 +11,13 @@ from .._system.platform import Platform
 from .catalog import support
 from .catalog.target import Target
 from .catalog.version import leading_version
-from .driver import amdgpu
+from .driver import amdgpu, kernel_packages, kernels
 from .driver.amdgpu import Gpus
 from .packages.installed import DRIVER, DRIVER_PACKAGES
 from .plan_sources import as_published
 
 REBOOT = Change("reboot", "into the new driver", disruptive=True)
+_NEWER_KERNEL = "newer_kernel"
 
 
 def driver_changes(plan: Plan, target: Target, installed: list[Package]) -> list[Change]:
@@ -30,12 +31,31 @@ def driver_changes(plan: Plan, target: Target, installed: list[Package]) -> list
     whole = all(package.intact for package in installed if package.name in DRIVER_PACKAGES)
     is_right = bool(drivers) and at_pin == drivers
     if is_right and whole and amdgpu.is_built(at_pin[0], kernel):
+        _describe_later_kernels(plan, target, at_pin[0], installed)
         return []
     with plan.refusing():
         amdgpu.refuse_known_failure(target.driver, kernel)
+        if not is_right and (newer := kernels.newer_kernel()) and kernels.has_headers(newer):
+            amdgpu.refuse_known_failure(target.driver, newer)
     if is_right:
         return [Change("build", f"amdgpu for kernel {kernel}", disruptive=True)]
     return [Change("install", f"{DRIVER} of driver {target.driver}", disruptive=True)]
+
+
+def _describe_later_kernels(
+    plan: Plan, target: Target, driver: Package, installed: list[Package]
+) -> None:
+    """No change is planned, as a build that has failed would fail every run."""
+    for name in kernel_packages.missing_metapackages("linux-headers", installed):
+        plan.notice(f"Later kernels will get no amdgpu from DKMS: install {name}.")
+    if (newer := kernels.newer_kernel()) and not amdgpu.is_built(driver, newer):
+        headers = amdgpu.headers_package(target.platform, newer)
+        remedy = f"Install {headers}" if headers else f"Run dkms autoinstall -k {newer}"
+        message = (
+            f"AMD's driver is not built for kernel {newer}, which may boot next. {remedy}. If the "
+            "build fails, remove that kernel, or pin a release that supports it."
+        )
+        plan.findings.append(Finding(_NEWER_KERNEL, "drift", message))
 
 
 def refuse_half_installed_driver(installed: list[Package]) -> None:
@@ -66,7 +86,10 @@ def describe_driver(
     outdated = amdgpu.is_outdated(dkms=dkms)
     plan.state["reboot_required"] = outdated and amdgpu.changed_since_boot(amdgpu.running_kernel())
     if plan.state["reboot_required"] and target and target.settings.reboot:
-        plan.changes.append(REBOOT)
+        if unbuilt := [each.message for each in plan.findings if each.kind == _NEWER_KERNEL]:
+            plan.refuse(f"The host is not rebooted. {unbuilt[0]}")
+        else:
+            plan.changes.append(REBOOT)
     elif plan.state["reboot_required"]:
         remedy = "Reboot to load the new driver, or set rocm_reboot."
         plan.findings.append(Finding("reboot", "drift", remedy))
@@ -78,7 +101,7 @@ def describe_driver(
     bound = os.path.join(sysroot, "sys/bus/pci/devices/{address}/driver")
     unbound = [g for g in gpus if not (g["driver"] or os.path.lexists(bound.format_map(g)))]
     if unbound:
-        causes = " ".join(amdgpu.why_unbound(platform, sysroot, dkms=dkms))
+        causes = " ".join(amdgpu.why_unbound(platform, sysroot, dkms=dkms, gpus=unbound))
         message = f"{len(unbound)} of {len(gpus)} GPUs have no driver. {causes}"
         plan.findings.append(Finding("no_driver", "drift", message))
     else:

@@ -19,7 +19,7 @@ from . import unset
 from .activation import links, side_by_side
 from .catalog.settings import Settings, SettingsError, parse_settings
 from .catalog.target import Target, make_target
-from .driver import amdgpu
+from .driver import amdgpu, kernel_packages
 from .driver.amdgpu import Gpus
 from .packages.installed import (
     DRIVER_PACKAGES,
@@ -27,10 +27,10 @@ from .packages.installed import (
     installed_releases,
     is_off_pin,
     lacking,
-    needed_to_start,
     own_packages,
     seen_by,
     stale_packages,
+    unasked_needs,
 )
 from .packages.integrity import read_packages
 from .plan import RocmPlan
@@ -143,11 +143,9 @@ def _package_changes(target: Target, installed: list[Package]) -> list[Change]:
         stale += [p for p in installed if target.settings.dkms and p.name in DRIVER_PACKAGES]
         return [change("remove", package) for package in stale]
     wanted = [] if target.side_by_side else list(target.packages)
-    wanted += needed_to_start(p for p in installed if p not in stale)
+    wanted += unasked_needs(target, [p for p in installed if p not in stale])
     wanted += [versionlock.PLUGIN] if versionlock.is_wanted(target) else []
-    kernel = amdgpu.running_kernel()
-    if not target.driver and amdgpu.lacks_module(kernel):
-        wanted += filter(None, [amdgpu.modules_package(target.platform, kernel)])
+    wanted += kernel_packages.missing_modules(target, installed)
     there = [*installed, *_as_whole(stale)]
     return [
         *(change(_fate(package, target), package) for package in stale),

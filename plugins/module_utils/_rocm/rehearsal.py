@@ -16,7 +16,7 @@ from .._system.packages import Package
 from .activation import links
 from .catalog.repositories import Repository
 from .catalog.target import Target
-from .driver import amdgpu
+from .driver import amdgpu, kernel_packages
 from .packages import selection
 from .packages.apt import Apt
 from .packages.dnf import Dnf
@@ -27,12 +27,12 @@ from .packages.installed import (
     is_off_pin,
     lacking,
     name_suffix,
-    needed_to_start,
     plain_name,
     seen_by,
+    unasked_needs,
 )
 from .packages.integrity import read_packages
-from .packages.manager import Changes, Manager, held
+from .packages.manager import Changes, Manager, Request, held
 from .sources import downloads, files, keys, versionlock
 from .sources.adoption import Leftovers, other_key_copies
 
@@ -103,17 +103,19 @@ def rehearse(target: Target, *, check_mode: bool) -> Rehearsal:
     leaving = _leaving(target, installed, offered)
     staying = [package for package in installed if package not in leaving]
     request = selection.incoming_for_all(target, installed, leaving, offered, by_hand)
-    request.update(dict.fromkeys(_for_the_system(manager, target, installed, request)))
+    request.update(_for_the_system(manager, target, installed, request))
 
     def solve() -> Changes:
         return manager.resolve(request, leaving) if request or leaving else Changes([], [], 0)
 
     changes = solve()
     after = [*staying, *changes.install]
-    if not target.settings.absent and (needed := lacking(needed_to_start(after), after)):
+    if not target.settings.absent and (needed := lacking(unasked_needs(target, after), after)):
         request.update(dict.fromkeys(needed))
         changes = solve()
     selection.check_changes(target, installed, leaving, changes)
+    if target.driver:
+        kernel_packages.refuse_half_a_kernel(changes.install)
 
     arriving = {package.name for package in changes.install}
     old = [*changes.remove, *(package for package in installed if package.name in arriving)]
@@ -188,26 +190,19 @@ def _offered(
 
 
 def _for_the_system(
-    manager: Manager, target: Target, installed: Sequence[Package], request: dict[str, str | None]
-) -> list[str]:
+    manager: Manager, target: Target, installed: Sequence[Package], request: Request
+) -> Request:
     """What the kernel and the package manager need for ROCm."""
     if target.settings.absent:
-        return []
-    platform, kernel = target.platform, amdgpu.running_kernel()
+        return {}
     names = [versionlock.PLUGIN] if versionlock.is_wanted(target) else []
-    firmware = amdgpu.firmware_package(platform)
+    firmware = amdgpu.firmware_package(target.platform)
     if request and amdgpu.wants_firmware(target) and manager.versions(firmware):
         names.append(firmware)
-    modules = amdgpu.modules_package(platform, kernel)
-    if modules and not target.driver and amdgpu.lacks_module(kernel):
-        names.append(modules)
-    if target.driver:
-        # AMD's driver needs others from there, where there is such a package.
-        if modules and DRIVER in request and manager.versions(modules):
-            names.append(modules)
-        if headers := amdgpu.headers_package(platform, kernel):
-            names.append(headers)
-    return lacking(names, installed)
+    for_kernel = kernel_packages.request(
+        target, installed, manager.versions, with_driver=DRIVER in request
+    )
+    return {**dict.fromkeys(lacking(names, installed)), **for_kernel}
 
 
 def _check_space(changes: Changes, old: Sequence[Package]) -> None:

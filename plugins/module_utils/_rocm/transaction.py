@@ -12,7 +12,7 @@ from .._system.files import ManagedFile, has_drifted, read_file, write_file
 from .._system.packages import Package, installed_packages
 from .activation import links, side_by_side
 from .catalog.target import Target
-from .driver import amdgpu, dkms
+from .driver import amdgpu, dkms, kernel_packages
 from .packages.installed import DRIVER_PACKAGES, is_amds
 from .packages.manager import Manager
 from .rehearsal import Rehearsal, exclusive, fetch_keys, new_manager, rehearse
@@ -81,12 +81,11 @@ def move(target: Target, *, check_mode: bool) -> Outcome:
             play.manager.wait_for_lock()
         if play.disturbs:
             amdgpu.refuse_if_busy(target)  # again, as a download can take an hour
-        if not check_mode:
-            _change_packages(play)
+        notices = [] if check_mode else _change_packages(play)
         changed = _change_sources(play, check_mode)
     lacks = "no multi-version twin" if target.side_by_side else "no such package"
     dropped = f"Removed, as {'AMD' if target.side_by_side else target.settings.named} has {lacks}: "
-    notices = [f"{dropped}{', '.join(play.dropped)}."] if play.dropped else []
+    notices += [f"{dropped}{', '.join(play.dropped)}."] if play.dropped else []
     return Outcome(play.old, play.changes.install, changed, play.changes.download_size, notices)
 
 
@@ -101,14 +100,15 @@ def _rehearse(target: Target, check_mode: bool) -> Rehearsal:
         raise
 
 
-def _change_packages(play: Rehearsal) -> None:
-    manager, target, rest = play.manager, play.target, play.changes.install
+def _change_packages(play: Rehearsal) -> list[str]:
+    """Returns notices."""
+    manager, target, rest, notices = play.manager, play.target, play.changes.install, []
     if target.driver:
         # The driver's build is the likeliest step to fail, so it goes while ROCm is still whole.
         drivers = [package for package in rest if package.name in DRIVER_PACKAGES]
-        if for_kernel := list(filter(_belongs_to_kernel, rest)):
-            manager.install(for_kernel, play.by_hand)
-        dkms.install_driver(manager, target, drivers)
+        if for_kernel := list(filter(kernel_packages.belongs_to_kernel, rest)):
+            dkms.install_for_kernel(manager, for_kernel, play.by_hand)
+        notices = dkms.install_driver(manager, target, drivers)
         # The driver has brought its own dependencies along.
         done = {(p.name, p.version) for p in installed_packages(target.platform.manager)}
         rest = [
@@ -125,11 +125,7 @@ def _change_packages(play: Rehearsal) -> None:
         side_by_side.hold_active(target)
         manager.install(rest, play.by_hand)
     manager.remove(play.remove_last)
-
-
-def _belongs_to_kernel(package: Package) -> bool:
-    in_name = package.name.endswith(amdgpu.running_kernel())
-    return in_name or package.name in ("kernel-devel", "kernel-modules")
+    return notices
 
 
 def _change_sources(play: Rehearsal, check_mode: bool) -> list[FileChange]:

@@ -4,11 +4,13 @@ A container runs on this machine's kernel, so Debian's headers stand in for that
 module is never loaded. test_real_kernel.py loads it. The tests run in order on one host.
 """
 
+import re
+
 import pytest
 
 from rig import mirror
 from rig.amd_packages import BLACKLIST
-from rig.other_packages import KERNEL
+from rig.other_packages import EL_KERNELS, KERNEL, NEWER_KERNEL
 
 DKMS = {"driver": "dkms", "packages": ["rocm-smi-lib"]}
 
@@ -27,8 +29,8 @@ def builder(request, new_host):
     return host
 
 
-def module_version(host):
-    return host.sh("modinfo --field version amdgpu 2> /dev/null || true").strip()
+def module_version(host, kernel=KERNEL):
+    return host.sh(f"modinfo -k {kernel} --field version amdgpu 2> /dev/null || true").strip()
 
 
 def driver_state(host):
@@ -37,9 +39,9 @@ def driver_state(host):
     return host.amd_packages(), host.packages().get("amdgpu-dkms"), module_version(host), contents
 
 
-def assert_fails_without_a_trace(host, outcome):
+def assert_fails_without_a_trace(host, outcome, release="7.2.2"):
     before = driver_state(host)
-    message = host.release("7.2.2", fails=True, **DKMS)["msg"]
+    message = host.release(release, fails=True, **DKMS)["msg"]
     assert outcome in message
     assert "#error this kernel is too new" in message
     after = driver_state(host)
@@ -48,6 +50,38 @@ def assert_fails_without_a_trace(host, outcome):
     host.refresh()
     host.manage("check", "check")
     assert host.sh("dpkg --audit") == ""
+
+
+def on(manager):
+    case = pytest.param(manager, marks=pytest.mark.xdist_group(f"dkms-{manager}"))
+    return pytest.mark.parametrize("builder", [case], indirect=True)
+
+
+@on("dnf")
+def test_el_gets_the_running_kernels_headers_and_no_part_of_another_kernel(builder):
+    past, current, newest = EL_KERNELS
+
+    def rehearse(kernel):
+        """This machine's kernel has no name that an RPM could have."""
+        name = f'os.uname_result(("Linux", "gpu1", "{kernel}.x86_64", "", "x86_64"))'
+        options = {"prelude": f"import os; os.uname = lambda: {name}", "download_only": True}
+        return builder.release("6.4.3", fails=kernel == past, check=True, **options, **DKMS)
+
+    def install_with_headers(kernel):
+        builder.sh(f"""
+            rpm --install --force {mirror.MOUNT}/site/dnf/x86_64/kernel-core-{kernel}.x86_64.rpm
+            mkdir -p /lib/modules/{kernel}.x86_64/build
+        """)
+
+    assert re.search(f"has kernel-devel-{past}.* vault", rehearse(past)["msg"])
+    install_with_headers(past)
+    assert re.search(f"would install kernel-core {newest}.* vault", rehearse(past)["msg"])
+
+    install_with_headers(current)
+    install_with_headers(newest)
+    for_kernel = [name for name in rehearse(current)["installed"] if "kernel" in name]
+    assert for_kernel == [f"kernel-devel {current}", f"kernel-devel-matched {current}"]
+    builder.sh("rpm --erase --allmatches kernel-core; rm -r /lib/modules/5.14*")
 
 
 def test_a_failed_first_build_leaves_no_driver_and_no_blacklist(builder):
@@ -97,8 +131,7 @@ def test_a_module_that_is_missing_for_this_kernel_is_built(builder):
     assert module_version(builder) == "6.12.12"
 
 
-@pytest.mark.xdist_group("dkms-apt")
-@pytest.mark.parametrize("builder", ["apt"], indirect=True)
+@on("apt")
 def test_a_build_that_failed_by_hand_is_named_or_mended(builder):
     builder.sh(f"dpkg --install {mirror.MOUNT}/amdgpu/30.30.2/ubuntu/pool/main/* || true")
     builder.sh(f"test -e {BLACKLIST}")
@@ -106,3 +139,65 @@ def test_a_build_that_failed_by_hand_is_named_or_mended(builder):
     builder.release("6.4.3", **DKMS)
     assert module_version(builder) == "6.12.12"
     assert builder.sh(f"dpkg --audit; test ! -e {BLACKLIST}") == ""
+
+
+def install_newer_kernel(host, series):
+    """Its headers are the others', under the number of a later Linux."""
+    code, headers = (series[0] << 16) + (series[1] << 8), "/usr/src/newer"
+    host.sh(f"""
+        [ -d {headers} ] || cp -a /usr/src/linux-headers-*-amd64 {headers}
+        sed -i -E 's/(LINUX_VERSION_CODE) .*/\\1 {code}/' \\
+            {headers}/include/generated/uapi/linux/version.h
+        mkdir -p /lib/modules/{NEWER_KERNEL}; ln -sfn {headers} /lib/modules/{NEWER_KERNEL}/build
+        cp {headers}/.config /boot/config-{NEWER_KERNEL}
+    """)
+
+
+def messages(plan, kind):
+    return " ".join(finding["message"] for finding in plan["findings"] if finding["kind"] == kind)
+
+
+def test_a_driver_that_fails_only_for_a_newer_kernel_stays_and_that_kernel_is_named(builder):
+    install_newer_kernel(builder, (6, 14))
+
+    plan = builder.release("6.2.4", **DKMS)["plan"]
+
+    assert module_version(builder) == "6.8.5"
+    assert re.search(f"not build for kernel {NEWER_KERNEL}(?s:.*)#error", messages(plan, "notice"))
+    assert f"not built for kernel {NEWER_KERNEL}" in messages(plan, "newer_kernel")
+    assert plan["changes"] == []
+    assert builder.sh(f"dpkg --audit; test ! -e {BLACKLIST}") == ""
+
+
+@on("apt")
+def test_the_earlier_driver_comes_back_although_it_fails_for_a_newer_kernel(builder):
+    assert_fails_without_a_trace(builder, f"for kernel {KERNEL}. The earlier driver")
+
+
+def test_a_newer_kernel_gets_the_driver_and_does_not_lose_it_to_another(builder):
+    assert messages(builder.release("6.4.3", **DKMS)["plan"], "newer_kernel") == ""
+    assert module_version(builder, NEWER_KERNEL) == "6.12.12"
+
+    said = f"for kernel {NEWER_KERNEL}, which is installed and not running. The earlier driver"
+    assert_fails_without_a_trace(builder, said, "6.2.4")
+    assert module_version(builder, NEWER_KERNEL) == "6.12.12"
+
+
+@on("apt")
+def test_a_cloud_kernel_gets_its_modules_and_headers_and_so_do_later_ones(builder):
+    """The headers have the driver built for the newer kernel, which fails."""
+    builder.sh(f"dkms remove $(dkms status -k {KERNEL} | cut -d, -f1) -k {NEWER_KERNEL}")
+    install_newer_kernel(builder, (7, 0))
+    builder.sh(
+        """rm /etc/os-release; printf 'ID=ubuntu\\nVERSION_ID="22.04"\\n' > /etc/os-release"""
+    )
+    builder.refresh()
+    builder.manage("install linux-image-aws", None)
+    assert "install linux-headers-aws" in messages(builder.info("6.4.3", **DKMS), "notice")
+
+    assert builder.release("6.4.3", **DKMS)["installed"] == [
+        "linux-headers-aws 1-1",
+        f"linux-modules-extra-{KERNEL} 1-1",
+        "linux-modules-extra-aws 1-1",
+    ]
+    assert (builder.sh("dpkg --audit"), module_version(builder)) == ("", "6.12.12")

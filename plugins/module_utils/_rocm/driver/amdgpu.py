@@ -31,6 +31,8 @@ _KNOWN_BUILD_FAILURES = {
     "30.30.1": (7, 0),
     "30.30.4": (7, 0),
 }
+# The first Linux whose own amdgpu drives a gfx target.
+_FIRST_KERNEL = {"gfx942": (6, 4)}
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _MODPROBE_FOLDERS = ("/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d")
 _BLACKLIST_LINE = re.compile(r"^\s*(blacklist\s+amdgpu|install\s+amdgpu\s+\S*(true|false))\b", re.M)
@@ -75,9 +77,11 @@ def is_loaded() -> bool:
 def refuse_known_failure(folder: str, kernel: str) -> None:
     first_bad = _KNOWN_BUILD_FAILURES.get(folder)
     if first_bad and tuple(map(int, re.findall(r"\d+", kernel))) >= first_bad:
+        remedy = "" if kernel == running_kernel() else "It is not running, so you can remove it. "
         raise GpuError(
-            f"AMD's driver {folder} does not build for kernel {kernel}. Use rocm_driver: kernel, "
-            "pin a later release, or name a later driver for this one in rocm_releases."
+            f"AMD's driver {folder} does not build for kernel {kernel}. {remedy}"
+            "Use rocm_driver: kernel, pin a later release, or name a later driver for this one in "
+            "rocm_releases."
         )
 
 
@@ -133,10 +137,17 @@ def obstacles(sysroot: str, *, dkms: bool) -> list[str]:
     return notes
 
 
-def why_unbound(platform: Platform, sysroot: str, *, dkms: bool) -> list[str]:
+def why_unbound(platform: Platform, sysroot: str, *, dkms: bool, gpus: Gpus = ()) -> list[str]:
     """Each cause that applies, or else where to look."""
     kernel, causes = running_kernel(), obstacles(sysroot, dkms=dkms)
-    if lacks_module(kernel):
+    first = max((_FIRST_KERNEL.get(gpu["gfx_target"], (0, 0)) for gpu in gpus), default=(0, 0))
+    # EL's kernels have newer drivers than their numbers say.
+    if not dkms and platform.manager == "apt" and (leading_version(kernel) or first) < first:
+        causes.append(
+            f"The amdgpu of kernel {kernel} is too old for them: set rocm_driver: dkms, or boot "
+            f"Linux {first[0]}.{first[1]} or later."
+        )
+    elif lacks_module(kernel):
         package = modules_package(platform, kernel) or "linux-image-amd64, and boot it"
         causes.append(f"Kernel {kernel} has no amdgpu module: install {package}.")
     elif lacks_firmware() and not causes:
@@ -152,6 +163,8 @@ def lacks_firmware() -> bool:
 
 
 def firmware_package(platform: Platform) -> str:
+    if platform.manager == "dnf" and platform.major >= 10:
+        return "amd-gpu-firmware"
     return "firmware-amd-graphics" if platform.distribution == "debian" else "linux-firmware"
 
 

@@ -113,6 +113,14 @@ def needed_to_start(packages: Iterable[Package]) -> list[str]:
     return [name for name in _NEEDED_TO_START if name in recommended]
 
 
+def unasked_needs(target: Target, packages: Sequence[Package]) -> list[str]:
+    """What AMD's packages do not work without, and do not depend on."""
+    compiles = any(amd_release(p) and plain_name(p) in ("hipcc", "hip-dev") for p in packages)
+    # clang takes the newest GCC's folder. There that is often 12's, which has no C++ headers.
+    is_jammy = (target.platform.distribution, target.platform.major) == ("ubuntu", 22)
+    return needed_to_start(packages) + ["libstdc++-12-dev"] * (compiles and is_jammy)
+
+
 def shadowing_tools(installed: Iterable[Package], target: Target) -> list[Package]:
     """The distribution's, on a host that is pinned to AMD's."""
     if target.settings.distro or not target.settings.version:
