@@ -7,6 +7,7 @@ import time
 from .hosts import Container
 
 MOUNT = "/srv/cloud"
+SOLD_OUT = "The zone is sold out"
 # The pair of programs that a user supplies. Each sends its request, and prints any complaint.
 PROGRAM = f"""#!/usr/bin/python3
 import os, socket, sys
@@ -16,7 +17,9 @@ with socket.socket(socket.AF_UNIX) as api:
     api.connect("{MOUNT}/api")
     api.sendall(f"{{verb}} {{sys.argv[1]}} {{os.environ['KIND']}}\\n{{boot}}".encode())
     api.shutdown(socket.SHUT_WR)
-    sys.exit(api.makefile().read() or 0)
+    complaint = api.makefile().read()
+print(complaint)
+sys.exit(75 if complaint == "{SOLD_OUT}" else bool(complaint))
 """
 
 

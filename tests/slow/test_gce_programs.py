@@ -9,6 +9,7 @@ from rig import gce
 from rig.shell import PROJECT
 
 NODE = "amd-compute-1"
+SOLD_OUT = "ZONE_RESOURCE_POOL_EXHAUSTED"
 OURS = {"gpufleet-cluster": "amd"}
 BOOT_SCRIPT = "#!/bin/sh\necho 'a,b=c' \"$HOME\"\n"
 
@@ -37,6 +38,7 @@ def call(cloud, tmp_path):
         }
         result = cloud.run([PROJECT / "examples/cloud/gce" / program, node], variables)
         assert list(tmp_path.iterdir()) == [boot_script]
+        call.status = result.returncode
         return result.stdout.splitlines()[-1] if result.returncode else None
 
     return call
@@ -70,16 +72,21 @@ def test_a_node_is_made_and_deleted_and_both_can_be_repeated(cloud, call):
 
 
 @pytest.mark.parametrize(
-    ("code", "message", "reason"),
+    ("code", "message", "reason", "status"),
     [
-        ("ZONE_RESOURCE_POOL_EXHAUSTED", "No resources.", "code: ZONE_RESOURCE_POOL_EXHAUSTED"),
-        ("QUOTA_EXCEEDED", "Quota 'C2D_CPUS' exceeded.", "Quota 'C2D_CPUS' exceeded."),
+        (SOLD_OUT, "No resources.", f"code: {SOLD_OUT}", 75),
+        # kubernetes/k8s.io, issue 9834
+        (f"{SOLD_OUT}_WITH_DETAILS", "No resources.", f"code: {SOLD_OUT}", 75),
+        # GoogleCloudPlatform/compute-image-tools, issue 1960, where gcloud shows no code
+        ("UNSHOWN", "The zone 'a' does not have enough resources available to", "The zone", 75),
+        ("QUOTA_EXCEEDED", "Quota 'C2D_CPUS' exceeded.", "Quota 'C2D_CPUS' exceeded.", 1),
     ],
 )
-def test_start_names_why_the_operation_failed(cloud, call, code, message, reason):
+def test_start_names_why_the_operation_failed(cloud, call, code, message, reason, status):
     cloud.operation_error = {"code": code, "message": message}
     # Near the start, as sinfo cuts a Reason short.
     assert call("start").startswith(reason)
+    assert call.status == status
 
 
 def test_start_names_a_missing_template(call):

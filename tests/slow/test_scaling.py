@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from rig.cloud import MOUNT, PROGRAM, Cloud, eventually
+from rig.cloud import MOUNT, PROGRAM, SOLD_OUT, Cloud, eventually
 from rig.hosts import Container
 from rig.playbook import play
 from rig.shell import run
@@ -29,6 +29,7 @@ def partition(name, kind, resume_timeout, **cloud):
 PARTITIONS = [
     partition("gpu", "mi210", 400, max_nodes=2, gpus=2, gpu_type="MI210"),
     partition("too_small", "cpu", 40, cpus=999),
+    partition("scarce", "cpu", 12, max_nodes=2),
     {"name": "always_on", "nodes": ["head"]},
 ]
 
@@ -140,7 +141,7 @@ def test_the_cluster_begins_without_machines_and_keeps_its_key_secret(converge, 
     assert head.sh(f"stat -c '%U %a' {KIT}/munge.key") == "root 600\n"
     assert head.sh("sinfo --noheader --format='%N %T %G'").splitlines() == [
         "gpu-[1-2] idle~ gpu:mi210:2",
-        "too-small-1 idle~ (null)",
+        "scarce-[1-2],too-small-1 idle~ (null)",
         "head idle (null)",
     ]
     assert "defunct" not in head.sh("cat /var/log/slurm/slurmctld.log")
@@ -188,6 +189,22 @@ def test_a_refused_start_requeues_the_job_at_once_and_says_why(head, cloud):
     head.sh(f"scancel {number}")
 
 
+def test_a_node_without_capacity_is_given_back_unless_someone_else_keeps_it_down(head, cloud):
+    cloud.complaints.update({("start", f"scarce-{n}"): SOLD_OUT for n in (1, 2)})
+
+    number = sbatch(head, "--partition=scarce --nodes=2 --exclusive")
+
+    for name in ("scarce-1", "scarce-2"):
+        eventually(lambda name=name: f"gpufleet: no capacity: {SOLD_OUT}" in node(head, name), True)
+    head.sh(f"""
+        scancel {number}; scontrol update NodeName=scarce-2 State=DOWN Reason=mine
+        systemctl start gpufleet-slurm-cloud.service
+    """)
+    eventually(lambda: node(head, "scarce-1").split()[0], "idle~", 60)
+    eventually(lambda: "sold-out" in head.sh("ls /var/lib/slurm/cloud"), False, 60)
+    assert node(head, "scarce-2").startswith("down~ mine")
+
+
 def test_a_machine_that_never_joins_requeues_its_job_and_is_stopped_in_the_end(head, cloud):
     cloud.complaints["stop", "too-small-1"] = "Backend error"
 
@@ -207,15 +224,16 @@ def test_a_machine_that_never_joins_requeues_its_job_and_is_stopped_in_the_end(h
 
 
 def test_the_programs_go_with_the_last_partition_once_every_machine_has(converge, head):
-    """gpu-2's start failed, and a cloud may deliver late."""
-    assert "gpu-2 may still be running" in converge(slurm_partitions=PARTITIONS[2:]).text
+    """Their starts failed, and a cloud may deliver late."""
+    said = converge(slurm_partitions=PARTITIONS[-1:]).text
+    assert "gpu-2, scarce-1, scarce-2 may still be running" in said
     assert head.sh(f"ls {KIT}") == ""
     head.sh(
-        "sed -i -E 's/(unsure_until\": )[0-9.]+/\\10/' /var/lib/slurm/cloud/gpu-2.json\n"
+        "sed -i -E 's/(unsure_until\": )[0-9.]+/\\10/' /var/lib/slurm/cloud/*.json\n"
         "systemctl start gpufleet-slurm-cloud.service"
     )
 
-    converge(slurm_partitions=PARTITIONS[2:])
+    converge(slurm_partitions=PARTITIONS[-1:])
 
     assert head.sh("find /etc /usr/local -name '*gpufleet-slurm*' -o -name cloud") == ""
     assert head.sh("srun hostname") == "head\n"

@@ -13,7 +13,9 @@ from ansible_collections.gpufleet.node.plugins.module_utils._slurm.cloud import 
     join,
     layout,
     machines,
+    power,
 )
+from ansible_collections.gpufleet.node.plugins.module_utils._system.slurm import Node, Status
 from rig.kubernetes_requests import facts
 from rig.machines import cpu, mi210
 
@@ -172,3 +174,27 @@ class TestMachine:
         monkeypatch.setattr(machines.time, "time", lambda: later)
         machine.stop()
         assert machines.recorded(machine.home) == []
+
+    @pytest.mark.parametrize(
+        ("exit_status", "state", "reason", "is_given_back"),
+        [
+            (75, "DOWN POWERED_DOWN", "ResumeTimeout reached", True),  # as before Slurm 23.02
+            (1, "DOWN POWERED_DOWN", "ResumeTimeout reached", False),
+            (75, "DOWN POWERING_UP", "gpufleet: no capacity: none", False),
+            (75, "DOWN DRAIN POWERED_DOWN", "gpufleet: no capacity: none", False),
+        ],
+    )
+    def test_only_a_lack_of_capacity_ends_by_itself(
+        self, machine, tmp_path, monkeypatch, exit_status, state, reason, is_given_back
+    ):
+        for status in (75, exit_status):  # The last start counts.
+            (tmp_path / "start").write_text(f"#!/bin/sh\nexit {status}")
+            with pytest.raises(GpuError):
+                machine.start({}, "")
+        shown, resumed = Status(frozenset(state.split()), reason, "", 0), []
+        monkeypatch.setattr(Node, "status", lambda _node: shown)
+        monkeypatch.setattr(Node, "resume", lambda node: resumed.append(node.name))
+
+        power.tidy({"nodes": {"n-1": {}}}, machine)
+
+        assert resumed == ["n-1"] * is_given_back

@@ -21,6 +21,7 @@ HOME = "/var/lib/slurm/cloud"
 _PATIENCE = 300
 # A cloud may yet deliver a machine whose start failed or was cut short.
 _LATE_DELIVERY = 600
+_NO_CAPACITY = os.EX_TEMPFAIL  # the exit status of a start that is worth another try
 
 
 class Machine(NamedTuple):
@@ -39,6 +40,14 @@ class Machine(NamedTuple):
     def mark_unwanted(self) -> None:
         self._file("unwanted").touch()
 
+    @property
+    def is_sold_out(self) -> bool:
+        """Whether its last start failed for lack of capacity, and Slurm still keeps it down."""
+        return self._file("sold-out").exists()
+
+    def forget_sold_out(self) -> None:
+        self._file("sold-out").unlink(missing_ok=True)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self._file("lock").open("w") as lock:
@@ -46,6 +55,7 @@ class Machine(NamedTuple):
             yield
 
     def start(self, environment: Mapping[str, str], boot_script: str) -> None:
+        self.forget_sold_out()
         if self.is_unwanted:
             self.stop()  # Its slurmd would not count as a new boot.
         self._file("unwanted").unlink(missing_ok=True)
@@ -70,6 +80,8 @@ class Machine(NamedTuple):
         # One stream, so that the last line is the last that it printed.
         argv = ("sh", "-c", 'cd && exec "$@" 2>&1', "sh", f"{self.programs}/{program}", self.name)
         if (result := attempt(*argv, timeout=_PATIENCE, env=env)).rc:
+            if (program, result.rc) == ("start", _NO_CAPACITY):
+                self._file("sold-out").touch()
             raise GpuError(result.tail or f"exit status {result.rc}")
 
     def _record(self, environment: Mapping[str, str], unsure_until: float) -> None:
@@ -80,6 +92,6 @@ class Machine(NamedTuple):
         return Path(self.home, f"{self.name}.{kind}")
 
 
-def recorded(home: str = HOME) -> list[str]:
+def recorded(home: str = HOME, kind: str = "json") -> list[str]:
     names = os.listdir(home) if os.path.isdir(home) else []
-    return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
+    return sorted(name.removesuffix(f".{kind}") for name in names if name.endswith(f".{kind}"))

@@ -21,6 +21,9 @@ LOG_TAG = "gpufleet-slurm-cloud"
 
 _AT_ONCE = 16
 _OFF = {"POWERED_DOWN", "POWERING_DOWN"}
+_SOLD_OUT = "gpufleet: no capacity"
+# Before 23.02, Slurm puts its own reason in the place of ours.
+_OURS = (_SOLD_OUT, "ResumeTimeout reached")
 
 
 def main() -> int:
@@ -37,7 +40,8 @@ def main() -> int:
         return _each(partial(resume, settings), ours)
     for name in ours:
         Machine(name).mark_unwanted()
-    return _each(partial(stop_if_unwanted, settings), ours if names else recorded())
+    known = sorted({*recorded(), *recorded(kind="sold-out")})
+    return _each(partial(tidy, settings), ours if names else known)
 
 
 def resume(settings: Mapping[str, Any], machine: Machine) -> None:
@@ -50,11 +54,32 @@ def resume(settings: Mapping[str, Any], machine: Machine) -> None:
         machine.mark_unwanted()
         # Down at once, so that its job is requeued without waiting for ResumeTimeout.
         cause = "".join(filter(str.isprintable, str(error).splitlines()[-1])).replace('"', "'")
-        reason = f"Reason=gpufleet: did not start: {cause[:200]}"
+        what = _SOLD_OUT if machine.is_sold_out else "gpufleet: did not start"
+        reason = f"Reason={what}: {cause[:200]}"
         Node(name).ask("scontrol", "update", f"NodeName={name}", "State=DOWN", reason)
         machine.stop()
     else:
         _log(name, "started")
+
+
+def tidy(settings: Mapping[str, Any], machine: Machine) -> None:
+    stop_if_unwanted(settings, machine)
+    if machine.name not in settings["nodes"]:
+        machine.forget_sold_out()
+    elif machine.is_sold_out:
+        _give_back(machine)
+
+
+def _give_back(machine: Machine) -> None:
+    """Only once ResumeTimeout has passed: Slurm then sets the node down, even after a resume."""
+    node = Node(machine.name)
+    status = node.status()
+    if "POWERED_DOWN" not in status.flags:
+        return
+    if "DOWN" in status.flags and not status.is_drained and status.reason.startswith(_OURS):
+        node.resume()
+        _log(machine.name, "may be tried again")
+    machine.forget_sold_out()
 
 
 def stop_if_unwanted(settings: Mapping[str, Any], machine: Machine) -> None:
