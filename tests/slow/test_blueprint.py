@@ -139,8 +139,15 @@ def test_a_second_run_with_a_limit_and_without_the_networks_takes_nobodys_access
 
 
 def test_a_dead_server_is_an_error_and_not_a_hang(share, vm, login):
-    vm.sh("systemctl stop nfs-server")
+    profile = (PROJECT / "roles/spack/templates/profile.sh.j2").read_text()
+    vm.sh("mkdir -p /sw/share/spack; echo 'echo loaded' > /sw/share/spack/setup-env.sh")
+    login.sh("cat > /tmp/spack.sh", input=profile.replace("{{ __spack_plan.root }}", "/sw"))
+    log_in = "timeout --signal=KILL 30 bash -c '. /tmp/spack.sh; echo in'"
+    assert login.sh(log_in) == "loaded\nin\n"
 
+    vm.sh("rm -r /sw/share; systemctl stop nfs-server")
+
+    assert login.sh(log_in) == "in\n"
     run = share([HOME], "--limit=login", fails=True)
 
     assert "/home is mounted, but controller does not serve it" in run.text

@@ -76,6 +76,8 @@ def test_a_dry_run_on_a_bare_host_tells_all_and_changes_nothing(host, converge):
 
 
 def test_an_install_serves_every_user_and_a_rerun_changes_nothing(host, converge):
+    host.sh("echo 'exit 1 # of an earlier release' > /etc/profile.d/spack.sh")
+
     converge()
 
     assert host.sh("runuser --login cfd --command 'spack --version'") == "1.2.2 (stand-in)\n"
@@ -84,6 +86,16 @@ def test_an_install_serves_every_user_and_a_rerun_changes_nothing(host, converge
     assert "Installing zlib" in log
     assert "aocc" not in log
     assert converge().changed == 0
+
+
+@pytest.mark.parametrize("shell", ["bash", "dash"])
+def test_a_shell_from_before_the_share_was_mounted_gets_spack_later(host, shell):
+    session = "spack --version 2>&1; mv /sw/away /sw/spack; spack --version"
+
+    before, after = host.sh(f"mv /sw/spack /sw/away; {shell} -lc '{session}'").splitlines()
+
+    assert "Check that its share is mounted" in before
+    assert after == "1.2.2 (stand-in)"
 
 
 def test_another_release_than_the_pinned_one_is_refused(host, converge):
