@@ -17,7 +17,7 @@ from .packages.installed import DRIVER, DRIVER_PACKAGES
 from .plan_sources import as_published
 
 REBOOT = Change("reboot", "into the new driver", disruptive=True)
-_NEWER_KERNEL = "newer_kernel"
+_NEXT_KERNEL = "next_kernel"
 
 
 def driver_changes(plan: Plan, target: Target, installed: list[Package]) -> list[Change]:
@@ -55,7 +55,7 @@ def _describe_later_kernels(
             f"AMD's driver is not built for kernel {newer}, which may boot next. {remedy}. If the "
             "build fails, remove that kernel, or pin a release that supports it."
         )
-        plan.findings.append(Finding(_NEWER_KERNEL, "drift", message))
+        plan.findings.append(Finding(_NEXT_KERNEL, "drift", message))
 
 
 def refuse_half_installed_driver(installed: list[Package]) -> None:
@@ -86,7 +86,7 @@ def describe_driver(
     outdated = amdgpu.is_outdated(dkms=dkms)
     plan.state["reboot_required"] = outdated and amdgpu.changed_since_boot(amdgpu.running_kernel())
     if plan.state["reboot_required"] and target and target.settings.reboot:
-        if unbuilt := [each.message for each in plan.findings if each.kind == _NEWER_KERNEL]:
+        if unbuilt := [each.message for each in plan.findings if each.kind == _NEXT_KERNEL]:
             plan.refuse(f"The host is not rebooted. {unbuilt[0]}")
         else:
             plan.changes.append(REBOOT)

@@ -164,7 +164,7 @@ def test_a_driver_that_fails_only_for_a_newer_kernel_stays_and_that_kernel_is_na
 
     assert module_version(builder) == "6.8.5"
     assert re.search(f"not build for kernel {NEWER_KERNEL}(?s:.*)#error", messages(plan, "notice"))
-    assert f"not built for kernel {NEWER_KERNEL}" in messages(plan, "newer_kernel")
+    assert f"not built for kernel {NEWER_KERNEL}" in messages(plan, "next_kernel")
     assert plan["changes"] == []
     assert builder.sh(f"dpkg --audit; test ! -e {BLACKLIST}") == ""
 
@@ -175,7 +175,7 @@ def test_the_earlier_driver_comes_back_although_it_fails_for_a_newer_kernel(buil
 
 
 def test_a_newer_kernel_gets_the_driver_and_does_not_lose_it_to_another(builder):
-    assert messages(builder.release("6.4.3", **DKMS)["plan"], "newer_kernel") == ""
+    assert messages(builder.release("6.4.3", **DKMS)["plan"], "next_kernel") == ""
     assert module_version(builder, NEWER_KERNEL) == "6.12.12"
 
     said = f"for kernel {NEWER_KERNEL}, which is installed and not running. The earlier driver"
