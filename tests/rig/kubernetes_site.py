@@ -5,7 +5,7 @@ import json
 from contextlib import contextmanager
 
 from .hosts import SYSROOT
-from .roll import NEW, OLD
+from .roll import EMPTIED, NEW, OLD
 
 IN_SERVICE = (False, None, None, True, "")
 
@@ -62,9 +62,9 @@ class Site:
         with open(self.folder / "gate", "w") as gate:
 
             def watch(line):
-                if line.startswith("TASK") and "Let no more work start" in line:
+                if line.startswith("TASK") and "Download while jobs" in line:
                     fcntl.flock(gate, fcntl.LOCK_EX)
-                if line.startswith("TASK") and "Move ROCm to the pin" in line:
+                if line.startswith("TASK") and EMPTIED in line:
                     try:
                         act()
                     finally:

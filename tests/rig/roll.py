@@ -19,6 +19,8 @@ OLD, NEW = "6.2.4", "6.4.3"
 # After a resume, a node has Slurm's star for "not responding" until the next ping.
 WITHOUT_STAR = "sed 's/^drained[*]/drained/'"
 IN_SERVICE = "in service"
+# In a roll, Ansible names a task only once it has ended.
+EMPTIED = "Empty the node, and stop"
 LOST = "0000:83:00.0"
 LOSE_GPU = f"""
 cd {SYSROOT}/sys

@@ -141,7 +141,8 @@ def _take(record: Record | None, seen: Observation) -> Step:
 def in_other_hands(record: Record) -> str:
     return (
         f"It is under maintenance by {record.holder}. Let that run end. One that was killed on "
-        "another controller loses its hold five minutes after its last step."
+        "another controller loses its hold five minutes after its last step, or 12 hours if that "
+        "was in gpu_maintenance_tasks."
     )
 
 

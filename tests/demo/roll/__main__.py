@@ -35,7 +35,7 @@ def upgrade(nodes):
 
     def kill_half_way(line):
         show(line)
-        return KILL if line.startswith("TASK") and "Verify that nothing" in line else None
+        return KILL if line.startswith("TASK") and "Move ROCm to the pin" in line else None
 
     def let_the_job_end(line):
         show(line)

@@ -287,6 +287,7 @@ def stand_ins(current, folder):
             "check": lambda *arguments: current().check(*arguments),
             "detect": lambda *_arguments: current().detect(),
             "is_set_up": lambda: True,
+            "clear_kernel": lambda **_options: None,
         },
         "module_utils._host.repair": {
             "check": lambda *arguments: current().check(*arguments),

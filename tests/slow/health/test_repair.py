@@ -148,7 +148,7 @@ def test_neither_a_reboot_nor_site_nor_a_failed_acceptance_test_returns_it(nodes
 def test_a_repair_that_is_killed_is_finished_by_the_next(nodes, mend):
     gpu1 = nodes["gpu1"]
     booted = repair.boot_id(gpu1)
-    mend(gpu_maintenance_reboot=True, watch=kill_at("Prove the GPUs, and clear"), fails=True)
+    mend(gpu_maintenance_reboot=True, watch=kill_at("gpu_maintenance : Reboot"), fails=True)
     assert repair.boot_id(gpu1) != booted
     assert nodes.slurm_state("gpu1").startswith("drained")
 

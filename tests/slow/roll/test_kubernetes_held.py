@@ -10,7 +10,7 @@ from rig.kubernetes_site import IN_SERVICE
 from rig.kubernetes_workloads import pod_spec
 from rig.playbook import kill_at, play, write_play
 from rig.releases import unpack_first
-from rig.roll import INVENTORY
+from rig.roll import EMPTIED, INVENTORY
 
 pytestmark = pytest.mark.xdist_group("roll")
 
@@ -23,9 +23,9 @@ def test_a_node_that_fails_stops_the_roll_and_stays_out_until_it_has_paid(
     roll = partial(site, rocm_version=wanted, fails=True)
 
     def watch(line):
-        if "Move ROCm to the pin" in line:
+        if EMPTIED in line:
             site.lose_a_gpu()
-        if "Verify that nothing" in line:  # The hold must cordon again, whatever runs there.
+        if "Move ROCm to the pin" in line:  # The hold must cordon again, whatever runs there.
             cluster.kubectl("uncordon", "gpu1")
             cluster.add_pod("bare", pod_spec("gpu1", gpu=True))
 
@@ -74,7 +74,7 @@ def test_a_plays_own_drain_outlasts_a_roll_and_ends_only_with_healthy_gpus(
         return site("--limit=gpu1", playbook=playbook, gpu_expected_gpus=2, fails=fails)
 
     def watch(line):
-        if "Move ROCm to the pin" in line:
+        if EMPTIED in line:
             marks.append(cluster.mark("gpu1"))
 
     own_play("drained")

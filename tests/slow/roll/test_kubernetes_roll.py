@@ -10,7 +10,7 @@ from rig.kubernetes import AMD, eventually
 from rig.kubernetes_site import IN_SERVICE
 from rig.kubernetes_workloads import DEVICE_PLUGIN, DRA_DRIVER, ON_GPU1, pod_spec
 from rig.playbook import kill_at, write_play
-from rig.roll import RECORD
+from rig.roll import EMPTIED, RECORD
 
 pytestmark = pytest.mark.xdist_group("roll")
 
@@ -40,7 +40,7 @@ def test_a_roll_waits_for_a_job_and_keeps_a_service_within_its_budget(nodes, clu
     def watch(line):
         if "gpu1: waiting up to" in line and "default/train-" in line:
             cluster.end_pods("train")
-        if "Move ROCm to the pin" in line:
+        if EMPTIED in line:
             [out] = (name for name in nodes if cluster.is_cordoned(name))
             seen.append((out, set(cluster.running("serve").values()), site.agent_runs(out)))
 
@@ -149,7 +149,7 @@ def test_a_killed_run_is_finished_by_the_next_that_can(nodes, cluster, site):
     wanted = site.other_release()
     run = partial(site, "--limit=gpu1", rocm_version=wanted)
 
-    run(gpu_maintenance_evict_jobs=True, watch=kill_at("Move ROCm to the pin"), fails=True)
+    run(gpu_maintenance_evict_jobs=True, watch=kill_at(EMPTIED), fails=True)
     assert cluster.job_outcome("train") == "Failed"
     cluster.add_controller("replicasets", "serve", pod_spec(gpu=True, **ON_GPU1), 0)
     cluster.kubectl("scale", "replicaset", "serve", "--replicas=1")

@@ -62,7 +62,7 @@ def test_jobs_outlast_a_roll_a_second_run_an_outage_and_a_resume(slurm, roll):
 def test_a_killed_run_and_a_reboot_leave_no_node_down(slurm, roll):
     """24.11 does not set a drained node DOWN for a reboot."""
     new = slurm.other_release("gpu1")
-    roll(rocm_version=new, watch=kill_at("Verify that nothing"), fails=True)
+    roll(rocm_version=new, watch=kill_at("Move ROCm to the pin"), fails=True)
     slurm.boot_into_down("gpu1")
 
     roll(rocm_version=new)
