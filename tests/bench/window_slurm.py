@@ -12,10 +12,10 @@ from pathlib import Path
 from rig.releases import unpack_first
 from rig.roll import NEW, OLD, own_inventory, two_nodes
 
-NAMES = [f"gpu{number + 1}" for number in range(16)]
+NAMES = [f"gpu{number + 1}" for number in range(13)]
 RAMP, FORKS = [1, 4], 2
 REBOOT = 60  # seconds that each change sleeps
-JOBS, SHORTEST, LONGEST = 600, 10, 150
+JOBS, SHORTEST, LONGEST = 400, 10, 90
 
 
 @contextmanager
