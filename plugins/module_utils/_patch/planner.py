@@ -33,9 +33,11 @@ class Manager(Protocol):
     def pending(self, *, check: bool) -> list[str]:
         """The packages that an upgrade would install."""
 
-    def download(self) -> None: ...
+    def download(self) -> None:
+        """Into the package manager's own cache."""
 
-    def upgrade(self) -> None: ...
+    def upgrade(self) -> None:
+        """By the index that `pending` has fetched."""
 
 
 def manager() -> Manager:
