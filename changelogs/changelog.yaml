@@ -19,6 +19,9 @@ releases:
           A roll goes through a window. Idle nodes go first and then those whose work ends soonest, and no
           node waits for another. ``--check`` gives the order and an estimate, and
           ``gpu_maintenance_max_failures`` lets a roll go on past a failure.
+        - >-
+          The playbook ``gpufleet.node.maintain`` takes each node through a roll for your own tasks, the
+          distribution's patches and a reboot. It tries a new kernel once, and only if that has its driver.
         - The playbook ``gpufleet.node.uninstall`` takes it all off the hosts that you name.
         - The table and the JSON show who has taken a node out of service, when and why.
         - With ``gpu_health_enabled``, the GPUs are checked before slurmd first starts after a boot.
@@ -37,6 +40,12 @@ releases:
         - >-
           A node that is ``waiting`` no longer ends the roll. It keeps its place in the window, in later runs
           too, and the other nodes go on. To stop after one node, use ``--limit``.
+        - >-
+          The report shows the running and the next kernel. A reboot that is due for any cause, and a next
+          kernel without a driver, are drift on every host. Run ``gpufleet.node.maintain`` to mend them.
+        - >-
+          ``rocm_reboot`` refuses to boot a kernel that lacks its amdgpu. Remove that kernel, or pin a release
+          that supports it.
         - >-
           A reboot no longer returns a node that has had a hardware fault. Run ``gpufleet.node.repair``, or
           ``gpu-health --clear`` on the node. Run the latter too after you take a GPU or a cable out for good.
@@ -92,7 +101,20 @@ releases:
         - "``gpu_maintenance_reason`` puts a ticket in the scheduler's reason."
         - Every timeout and interval takes a time such as ``90s`` or ``30m``.
         - "``site.yml`` obeys ``gpu_report_json``, and publishes its outcomes as ``gpu_outcomes``."
+        - "``rocm_key_fingerprint`` takes a list, and the role knows ROCm 10.2.0 and EL 10's firmware package."
+        - >-
+          A cloud node whose start program exits with 75, for want of capacity, is tried again later. Copy
+          ``examples/cloud/gce/start`` again to get that.
       bugfixes:
+        - >-
+          A DKMS build that fails only for a newer kernel names that kernel, no longer removes a driver that
+          works, and leaves apt usable. A downgrade with dnf no longer leaves the newer module behind.
+        - >-
+          With DKMS, later kernels get their headers and modules, and EL gets no part of another kernel.
+          On Ubuntu 22.04, hipcc gets ``libstdc++-12-dev``.
+        - >-
+          A login no longer hangs on Spack's dead file server. The externals ``miopen-hip``,
+          ``rocprofiler-sdk`` and ``roctracer-dev`` have their gfx targets.
         - The README's install command works in a clone's own folder.
         - One error of a package server no longer hangs apt, nor passes for a missing dependency.
         - >-

@@ -1,5 +1,7 @@
 """The playbook uninstall takes only the hosts that were named. The slow tests let it remove."""
 
+import re
+
 import pytest
 
 from rig.playbook import play
@@ -44,7 +46,7 @@ def test_tags_that_skip_the_refusal_take_no_host():
 @pytest.mark.parametrize("named", ["--limit=retired", "--extra-vars=gpu_uninstall_group=retired"])
 def test_only_the_named_hosts_are_taken(named):
     run = uninstall(named)
-    assert "Hosts: 2 failed" in run.summary
+    assert re.findall(r"^(\w+) +: ok=", run.output, re.M) == ["old1", "old2"]
     assert "gpu1" not in run.output
 
 

@@ -101,6 +101,7 @@ def describe_driver(
     bound = os.path.join(sysroot, "sys/bus/pci/devices/{address}/driver")
     unbound = [g for g in gpus if not (g["driver"] or os.path.lexists(bound.format_map(g)))]
     if unbound:
+        plan.state["is_blacklisted"] = bool(amdgpu.blacklists(sysroot))
         causes = " ".join(amdgpu.why_unbound(platform, sysroot, dkms=dkms, gpus=unbound))
         message = f"{len(unbound)} of {len(gpus)} GPUs have no driver. {causes}"
         plan.findings.append(Finding("no_driver", "drift", message))

@@ -62,8 +62,9 @@ def _harm(before: Host, after: Host, rocm: Result) -> Iterator[str]:
     if after.vendor is None:
         return
     yield from lost_gpus(before.cards, set(after.cards))
-    keeps_rocm = after.state.get("rocm", {}).get("wanted")
-    if _reboots(rocm) and keeps_rocm and after.cards and not after.drivers:
+    state = after.state.get("rocm", {})
+    should_load = state.get("wanted") and not state.get("is_blacklisted")
+    if _reboots(rocm) and should_load and after.cards and not after.drivers:
         yield "After the reboot, no GPU has a driver. See dmesg."
 
 

@@ -44,6 +44,7 @@ class World:
         self.is_reachable, self.needs_reboot, self.surprises = True, False, False
         self.reboots, self.modules, self.proofs, self.said = 0, [], [], []
         self.holders, self.debts, self.lost = set(), set(), set()  # the truth
+        self.is_blacklisted = False
         self.is_harmless = False  # Its change disturbs no job.
         self.folder.mkdir(exist_ok=True)
         (self.folder / "keep").touch()  # The store removes its folder once that is empty.
@@ -159,6 +160,7 @@ class World:
             return repair.survey_repair(options)
         plan, wanted = Plan(), _wanted(role, options)
         plan.state = {"version": self.installed.get(role), "wanted": options.get("version")}
+        plan.state["is_blacklisted"] = self.is_blacklisted
         if wanted and wanted != self.installed[role]:
             is_quiet = self.surprises or self.is_harmless
             plan.changes.append(Change("replace", role, disruptive=not is_quiet))

@@ -155,13 +155,15 @@ def test_the_count_of_one_run_holds_for_the_next(world):
     assert Run(world, PIN).site().problems == ["Too few GPUs."]
 
 
-def test_a_reboot_that_leaves_no_driver_fails_the_host(world):
+@pytest.mark.parametrize("on_purpose", [False, True])
+def test_a_reboot_that_leaves_no_driver_fails_the_host(world, on_purpose):
+    world.is_blacklisted = on_purpose
     world.services.clear()
     at(world, "task", "_reboot", lambda: setattr(world, "has_driver", False))
 
     host = Run(world, {**PIN, "gpu_drain": None, "rocm_reboot": True}).site()
 
-    assert host.problems == ["After the reboot, no GPU has a driver. See dmesg."]
+    assert host.problems == ["After the reboot, no GPU has a driver. See dmesg."] * (not on_purpose)
 
 
 def test_the_gpus_are_checked_again_after_a_wait(world):

@@ -35,6 +35,7 @@ _KNOWN_BUILD_FAILURES = {
 _FIRST_KERNEL = {"gfx942": (6, 4)}
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _MODPROBE_FOLDERS = ("/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d")
+_NO_MODESET = ("nomodeset", "amdgpu.modeset=0")
 _BLACKLIST_LINE = re.compile(r"^\s*(blacklist\s+amdgpu|install\s+amdgpu\s+\S*(true|false))\b", re.M)
 _BLACKLIST_PARAMETER = re.compile(r"\S*blacklist=(\S*,)?amdgpu\b")
 
@@ -123,18 +124,23 @@ def obstacles(sysroot: str, *, dkms: bool) -> list[str]:
     notes = []
     if dkms and (sysfs.read_bytes(os.path.join(sysroot, _SECURE_BOOT)) or b"").endswith(b"\1"):
         notes.append("Secure Boot is on: the DKMS module loads only if its key is enrolled.")
-    files = sorted(path for folder in _MODPROBE_FOLDERS for path in glob(f"{folder}/*.conf"))
-    places = [path for path in files if _BLACKLIST_LINE.search(sysfs.read_text(path) or "")]
-    command_line = sysfs.read_text(os.path.join(sysroot, "proc/cmdline")) or ""
-    if _BLACKLIST_PARAMETER.search(command_line):
-        places.append("the kernel command line")
-    if places:
+    if places := blacklists(sysroot):
         notes.append(f"amdgpu is blacklisted in {' and '.join(places)}; lift that or load it late.")
-    if switch := next(
-        (w for w in command_line.split() if w in ("nomodeset", "amdgpu.modeset=0")), None
-    ):
+    for switch in (w for w in _command_line(sysroot).split() if w in _NO_MODESET):
         notes.append(f"The kernel command line has {switch}, which stops amdgpu; take it out.")
     return notes
+
+
+def blacklists(sysroot: str) -> list[str]:
+    """The places that have one. A site that loads the driver late has set it on purpose."""
+    files = sorted(path for folder in _MODPROBE_FOLDERS for path in glob(f"{folder}/*.conf"))
+    places = [path for path in files if _BLACKLIST_LINE.search(sysfs.read_text(path) or "")]
+    is_given = _BLACKLIST_PARAMETER.search(_command_line(sysroot))
+    return [*places, *["the kernel command line"] * bool(is_given)]
+
+
+def _command_line(sysroot: str) -> str:
+    return sysfs.read_text(os.path.join(sysroot, "proc/cmdline")) or ""
 
 
 def why_unbound(platform: Platform, sysroot: str, *, dkms: bool, gpus: Gpus = ()) -> list[str]:
