@@ -13,9 +13,8 @@ from .._health.check import check
 from .._maintenance import drain, guard, services, store
 from .._maintenance.marks import Kind
 from .._maintenance.record import Record
-from .._patch.steps import check_boot, clear_kernel, download
 from .._system.footprint import is_set_up
-from . import maintain, repair
+from . import repair
 from .gate import Gate
 from .view import Object, slurm_outlook, slurm_view, view
 
@@ -77,6 +76,15 @@ def _give_back(name: str | None, kind: Kind, lost: str | None, retire: bool) -> 
     drain.give_back(node, kind, lost=lost, retire=retire, keeps_health=keeps_health)
 
 
+def _maintain(name: str, **given: object) -> object:
+    from .maintain import take_step  # Imported late, as every step of a roll would compile it.
+
+    return take_step(name, **given)
+
+
+clear_kernel = partial(_maintain, "clear_kernel")
+
+
 def _guard_reboot(allowed: bool, tries: bool) -> None:
     clear_kernel(tries=tries)
     guard.refuse_if_busy(Impact.REBOOT, allowed=allowed)
@@ -92,9 +100,7 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "drain": _drain,
     "give_back": _give_back,
     "guard_reboot": _guard_reboot,
-    "download_patches": download,
-    "maintain": maintain.take_step,
-    "check_boot": check_boot,
+    "maintain": _maintain,
     "begin_repair": repair.begin,
     "examine_repair": repair.examine,
     "end_repair": repair.acquit,

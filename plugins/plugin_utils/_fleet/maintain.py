@@ -16,7 +16,7 @@ from .._roll.session import examine, prove
 
 
 def download(task: Task) -> Result:
-    Remote(task, fenced=False).do("download_patches")
+    Remote(task, fenced=False).do("maintain", name="download")
     return {"changed": True}
 
 
@@ -34,7 +34,7 @@ def finish(task: Task) -> Result:
     """The roll checks the GPUs too, but only once the debt is paid and the kernel is kept."""
     host, remote = _host(task), Remote(task, fenced=False)
     if expected := task.vars["__maintain_patched"]["expected"]:
-        remote.do("check_boot", **expected)
+        remote.do("maintain", name="check_boot", **expected)
     if settings := host.maintenance:
         record = remote.look().record
         found = examine(remote, settings.gate, record)
