@@ -27,6 +27,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._base.plan import Plan
 from ..module_utils._host.node import describe_node
 from ..module_utils._host.roles import ROLES, Request
 from ..module_utils._host.survey import survey_maintenance
@@ -55,8 +56,7 @@ def work(module: AnsibleModule) -> Mapping[str, Any]:
     if given.get("kernel"):
         from ..module_utils._patch.outlook import survey_kernel
 
-        driver_waits = "rocm" in plans and bool(plans["rocm"].state.get("reboot_required"))
-        plans["kernel"] = survey_kernel(driver_waits=driver_waits)
+        plans["kernel"] = survey_kernel(plans.get("rocm", Plan()))
     if maintenance := given["roles"].get("gpu_maintenance"):
         examines = any(plan.impact for plan in plans.values()) or not {*JOBS}.isdisjoint(plans)
         plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"], examines)

@@ -37,6 +37,8 @@ def test_a_relative_path_starts_here_and_then_by_the_inventory(tmp_path, monkeyp
         ("", "a list of tasks"),
         ("command: flash", "a list of tasks"),
         ("- import_tasks: more.yml", "more.yml"),
+        ("- pause: {seconds: 60}", "use wait_for"),
+        ("- block: [{meta: end_play}]", "cut the roll short"),
         ("- name: [", "cannot be run"),
         ("- {hosts: all, tasks: []}", "It is a playbook"),
         ("- block: [{command: flash, shell: flash}]", "conflicting action"),

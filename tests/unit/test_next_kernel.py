@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Plan
 from ansible_collections.gpufleet.node.plugins.module_utils._patch import (
     grub,
     kernels,
@@ -229,7 +230,7 @@ def test_the_report_names_each_cause_of_a_reboot(host):
     host.write("reboot-required")
     host.write("reboot-required.pkgs", f"linux-image-{NEW}\ndbus\n")
 
-    plan = outlook.survey_kernel(driver_waits=True)
+    plan = outlook.survey_kernel(Plan({"reboot_required": True}))
 
     assert plan.state["reboot_due_for"] == [f"kernel {NEW}", "libc6", "dbus", "amdgpu"]
     assert [each.kind for each in plan.findings] == ["reboot"]

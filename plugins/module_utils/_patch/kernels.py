@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from glob import glob
 from pathlib import Path
 
 from .._base.errors import GpuError
 from .._rocm.driver import amdgpu
+from .._rocm.driver.kernels import in_version_order
 from .._system import installer, sysfs
 from .._system.commands import attempt, has, run
 from .._system.files import read_file
@@ -18,13 +18,6 @@ from .._system.platform import read_platform
 
 BOOT, MODULES, DKMS = "/boot", "/lib/modules", "/var/lib/dkms/amdgpu"
 _EFI = "/sys/firmware/efi"
-
-
-def in_version_order(names: Iterable[str]) -> list[str]:
-    def numbers(name: str) -> list[int]:
-        return list(map(int, re.findall(r"[0-9]+", name.partition(".el")[0])))
-
-    return sorted(names, key=numbers)
 
 
 def newest() -> str | None:

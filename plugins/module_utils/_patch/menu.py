@@ -10,9 +10,10 @@ from glob import glob
 from pathlib import Path
 from typing import NamedTuple
 
+from .._rocm.driver.kernels import in_version_order
 from .._system import sysfs
 from .._system.files import read_file
-from .kernels import BOOT, in_version_order
+from .kernels import BOOT
 
 DROP_IN = "/etc/default/grub.d/zz-gpufleet.cfg"
 FORMER = "# The default before: "

@@ -58,9 +58,9 @@ def look() -> Outlook:
     return Outlook(running_kernel(), menu.next, wanted, bool(menu.former_default))
 
 
-def survey_kernel(*, driver_waits: bool) -> Plan:
-    """`driver_waits`: ROCm's plan has found a new driver, and has said so."""
-    plan = Plan()
+def survey_kernel(rocm: Plan) -> Plan:
+    """Its finding on the next kernel names the cause, so it replaces that of ROCm's plan."""
+    plan, driver_waits = Plan(), bool(rocm.state.get("reboot_required"))
     with plan.refusing():
         seen = look()
         causes, unfit = seen.reboot_causes(), seen.why_unfit(seen.wanted)
@@ -71,6 +71,7 @@ def survey_kernel(*, driver_waits: bool) -> Plan:
             "reboot_due_for": [*causes, *["amdgpu"] * driver_waits],
         }
         if unfit:
+            rocm.findings = [each for each in rocm.findings if each.kind != "next_kernel"]
             plan.findings.append(Finding("next_kernel", "drift", unfit))
         elif causes:
             remedy = "Run gpufleet.node.maintain with gpu_maintenance_reboot."

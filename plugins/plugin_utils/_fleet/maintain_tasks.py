@@ -17,6 +17,12 @@ from .._controller.task import Result, Task, failure_message
 
 _NAME = "gpu_maintenance_tasks"
 _PARTS = ("block", "rescue", "always")
+# Ansible's free strategy has no support for the first two.
+_ENDS_A_ROLL = {
+    "pause": "To wait, use wait_for with a timeout.",
+    "add_host": "Add the host to the inventory.",
+    **dict.fromkeys(("end_play", "end_batch", "end_host"), "Put the tasks under a condition."),
+}
 
 
 def find(task: Task) -> str | None:
@@ -45,6 +51,9 @@ def _check(path: str, loader: DataLoader, importers: tuple[str, ...]) -> None:
         parser = ModuleArgsParser(each, collection_list=each.get("collections"))
         action, arguments, *_rest = parser.parse()
         name = str(arguments.get("_raw_params") or arguments.get("file"))
+        kind = action.removeprefix("ansible.builtin.")
+        if remedy := _ENDS_A_ROLL.get(name if kind == "meta" else kind):
+            raise AnsibleError(f"It has a task {kind} that would cut the roll short. {remedy}")
         if action.endswith("import_tasks") and "{{" not in name:
             files = (path, *importers)
             paths = [os.path.join(os.path.dirname(file), name) for file in files]

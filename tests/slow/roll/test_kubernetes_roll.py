@@ -69,6 +69,25 @@ def test_the_order_is_that_of_the_pods_deadlines(nodes, cluster, site):
         nodes["gpu2"].sh(f"rm -f {RECORD}")
 
 
+def test_maintain_runs_its_tasks_on_a_node_without_any_pod(nodes, cluster, site, tmp_path):
+    cluster.add_controller("replicasets", "web", pod_spec(**ON_GPU1))
+    cluster.add_job("convert", pod_spec(**ON_GPU1))
+    (tmp_path / "flash.yml").write_text("- {name: Flash, ansible.builtin.ping: }")
+    seen = []
+
+    def watch(line):
+        if "waiting up to" in line and "default/convert-" in line:
+            cluster.end_pods("convert")
+        if ": Flash]" in line:
+            seen.append((cluster.is_cordoned("gpu1"), cluster.running()))
+
+    wish = {"gpu_maintenance_tasks": str(tmp_path / "flash.yml"), "gpu_drain": None}
+    site("--limit=gpu1", playbook="gpufleet.node.maintain", watch=watch, **wish)
+
+    assert (seen, cluster.job_outcome("convert")) == ([(True, {})], "Complete")
+    assert site.traces() == IN_SERVICE
+
+
 def test_pods_in_the_way_are_named_and_nothing_changes(nodes, cluster, site):
     cluster.add_controller("replicasets", "serve", pod_spec(gpu=True, **ON_GPU1))
     cluster.add_budget("serve", 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from glob import glob
 
 from ..._system.commands import attempt
@@ -18,12 +18,15 @@ def newer_kernel() -> str | None:
     """The newest that is installed, found as DKMS finds it, if the host runs an older one."""
     installed = (path.removeprefix("/boot/config-") for path in glob("/boot/config-*"))
     present = (kernel for kernel in installed if os.path.isdir(f"/lib/modules/{kernel}"))
-    newest = max([running_kernel(), *present], key=_order)
+    newest = in_version_order([*present, running_kernel()])[-1]
     return None if newest == running_kernel() else newest
 
 
-def _order(kernel: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", re.split(r"[^\d.-]", kernel)[0])]
+def in_version_order(names: Iterable[str]) -> list[str]:
+    def numbers(name: str) -> list[int]:
+        return list(map(int, re.findall(r"[0-9]+", name.partition(".el")[0])))
+
+    return sorted(names, key=numbers)
 
 
 def has_headers(kernel: str) -> bool:
