@@ -40,11 +40,13 @@ class Board:
         with locked(f"{self.folder}/lock", _LOCK_SECONDS, stuck):
             window = pickle.loads(self._window.read_bytes())
             told, called = progress(window), _called(window)
-            yield window
-            window.advance()
-            self._save(window, called)
-            if (now := progress(window)) != told:
-                show(now)
+            try:
+                yield window
+            finally:
+                window.advance()
+                self._save(window, called)
+                if (now := progress(window)) != told:
+                    show(now)
 
     def is_called(self, host: str) -> bool:
         return self._bell(host).exists()
