@@ -35,7 +35,9 @@ def survey_maintenance(
         if options["only_if_held"] and not record:
             return plan
         plan.state = {"view": seen, "has_unfinished_rocm": os.path.isdir(downloads.FOLDER)}
-        plan.state["is_sick"] = examines and _is_sick(options["gate"])
+        plan.state["is_sick"] = (
+            examines and not options["only_reports"] and _is_sick(options["gate"])
+        )
         if options["acceptance"]:
             from .._acceptance.user import find_user
 

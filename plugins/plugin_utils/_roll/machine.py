@@ -242,15 +242,16 @@ def _hold(record: Record, seen: Observation, standing: Standing) -> Step:
     if request.is_called_off and not record.is_touched:
         is_ready = not (seen.awaited or standing.fault)
         return Step(Action.GIVE_BACK, record) if is_ready else _park(record, standing)
-    if record.is_touched or not request.has_timed_out:
-        record = replace(record, cause=request.cause)
-    return _park(record, standing)
+    if request.has_timed_out and (seen.has_jobs or not record.is_touched):
+        return _park(record, standing, still_drains=True)
+    return _park(replace(record, cause=request.cause), standing)
 
 
-def _park(record: Record, standing: Standing) -> Step:
+def _park(record: Record, standing: Standing, *, still_drains: bool = False) -> Step:
     if not standing.is_marked("roll", reason_for(record)):
         return Step(Action.DRAIN, record)
-    phase = Phase.HELD if record.is_touched or record.cause else Phase.WAITING
+    is_held = record.cause or (record.is_touched and not still_drains)
+    phase = Phase.HELD if is_held else Phase.WAITING
     return Step(Action.PARK, replace(record, phase=phase))
 
 

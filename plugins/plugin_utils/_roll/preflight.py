@@ -109,6 +109,8 @@ class _Subject:
             is_paused = bool(self.view.paused)
             record = adopted(claim, found, is_paused=is_paused, suspects=course.suspects(host))
         node = node.with_record(record, found)
+        if not self.view.record:  # Only its reason tells whether it has failed, or still drains.
+            node = replace(node, is_held=node.is_held and not found.marks.is_in_roll)
         is_others = record and not record.is_parked and record.holder.run != this_run().run
         if record and is_others and is_alive(record.holder, self.view.lease_left):
             node = replace(node, other_run=str(record.holder))

@@ -106,6 +106,17 @@ def test_a_waiting_node_keeps_its_place_in_later_runs(fleet, later):
     )
 
 
+@pytest.mark.parametrize(
+    ("mark", "others"), [("changing rocm", "not_run"), ("failed: x", "changed")]
+)
+def test_a_node_without_a_record_keeps_its_place_unless_it_has_failed(fleet, mark, others):
+    fleet.start_job("gpu1", DAY)
+    fleet["gpu1"].scheduler.update("DRAIN", f"gpufleet: {mark} (GPUs: 2)")
+
+    assert fleet.site(gpu_maintenance_timeout=0)["gpu2"] == others
+    assert fleet["gpu1"].record.phase == "waiting"
+
+
 def test_a_change_that_disturbs_no_job_needs_no_place(fleet):
     fleet.start_job("gpu1", DAY)
     fleet.site(limit=["gpu1"], gpu_maintenance_timeout=0)
