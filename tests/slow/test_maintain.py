@@ -128,9 +128,12 @@ def test_tasks_that_cost_a_gpu_are_not_done(nodes, maintain):
 
 def test_a_host_that_drops_out_of_the_tasks_has_not_passed_them(nodes, maintain, tmp_path):
     (tmp_path / "away.yml").write_text("- {ansible.builtin.ping: , vars: {ansible_port: 1}}")
+    job = nodes.start_job("gpu1", gpu=False)  # so that it goes second
 
-    maintain("--limit=gpu2", gpu_maintenance_tasks="away.yml", fails=True)
+    said = maintain(gpu_maintenance_tasks="away.yml", fails=True).summary
 
+    assert ("Not run, as gpu2 failed" in said, nodes.slurm_state("gpu1")) == (True, IN_SERVICE)
+    nodes.finish_job("gpu1", job)
     assert nodes.record("gpu2")["owed"] == ["maintain"]
     view = nodes["gpu2"].host.module("_roll", step="look", given=LOOK)["view"]
     assert view["lease_left"] > 3600
