@@ -170,9 +170,8 @@ class VirtualMachine(SshHost):
             [
                 *DIES_WITH_US,
                 *("qemu-system-x86_64", "-accel", _accelerator(), "-m", "2G", "-display", "none"),
-                *boot,
                 *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
-                *("-drive", f"file={disk},format=raw,if=virtio,readonly=on"),
+                *boot,
                 *("-nic", f"user,model=virtio,restrict=on,{forwards}"),
                 *hardware,
                 *("-serial", f"file:{self.console}"),
@@ -184,6 +183,7 @@ class VirtualMachine(SshHost):
         """Returns QEMU's options for booting it."""
         run("mkfs.ext4", "-q", "-d", root, disk, "4G")
         return (
+            *("-drive", f"file={disk},format=raw,if=virtio,readonly=on"),
             *("-kernel", next(base.glob("boot/vmlinuz-*"))),
             *("-initrd", next(base.glob("boot/initrd.img-*"))),
             *("-append", f"root=/dev/vda {COMMAND_LINE}"),

@@ -106,7 +106,7 @@ class GrubNode(VirtualMachine):
         with disk.open("r+b") as image:
             image.write(sector + (root / "srv/core.img").read_bytes())
             image.truncate(offset + _SECTORS * _SECTOR)
-        return ()
+        return ()  # No second drive, as GRUB's root=UUID would match either.
 
     def offer(self, kernel):
         folder = f"/srv/kernels/{self.kernels.index(kernel) + 1}"
