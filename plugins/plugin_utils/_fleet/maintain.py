@@ -10,7 +10,7 @@ from ...module_utils._maintenance.record import ACCEPTANCE, MAINTAIN
 from .._controller.task import Result, Task
 from .._inventory.host import Host, recorded
 from .._roll.clearance import Clearance
-from .._roll.machine import lost_gpus
+from .._roll.machine import all_faults
 from .._roll.remote import Remote
 from .._roll.session import examine, prove
 
@@ -38,11 +38,7 @@ def finish(task: Task) -> Result:
     if settings := host.maintenance:
         record = remote.look().record
         found = examine(remote, settings.gate, record)
-        faults = list(found.faults)
-        if found.addresses is not None and "missing" not in found.ignored:
-            before = record.gpus if record else host.cards
-            faults[:0] = lost_gpus(before, {*found.addresses, *found.ignored})
-        if faults:
+        if faults := all_faults(record.gpus if record else host.cards, found):
             raise GpuError(" ".join(faults))
         if settings.acceptance or (record and ACCEPTANCE in record.owed):
             gpu = task.vars["__gpu_detection"]["ansible_facts"]["gpu"]

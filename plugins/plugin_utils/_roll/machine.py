@@ -214,15 +214,15 @@ def _return(record: Record, seen: Observation, standing: Standing) -> Step:
 def _unproven(record: Record, seen: Observation) -> Step | None:
     if not seen.examination:
         return Step(Action.EXAMINE, record)
-    if faults := [*_lost_gpus(record, seen.examination), *seen.examination.faults]:
+    if faults := all_faults(record.gpus, seen.examination):
         return Step(Action.FAIL, record, " ".join(faults))
     return Step(Action.PROVE, record) if ACCEPTANCE in record.owed else None
 
 
-def _lost_gpus(record: Record, found: Examination) -> list[str]:
+def all_faults(before: dict[str, str | None], found: Examination) -> list[str]:
     if found.addresses is None or "missing" in found.ignored:
-        return []
-    return lost_gpus(record.gpus, {*found.addresses, *found.ignored})
+        return list(found.faults)
+    return [*lost_gpus(before, {*found.addresses, *found.ignored}), *found.faults]
 
 
 def lost_gpus(before: dict[str, str | None], present: set[str]) -> list[str]:
