@@ -53,7 +53,7 @@ def survey_maintenance(
         may_return = options["maintains"] and systemd.is_enabled("slurmd.service")
         if is_told or is_stale or may_return or _runs_slurmd():
             slurm = plan.state["slurm"] = slurm_view(
-                record["node"] if is_held else options["slurm_node"]
+                record["node"] if is_held else options["slurm_node"], with_ends=examines
             )
             partitions = options["partitions"] or "gpu_partition" in record.get("asked", ())
             if "error" in slurm:

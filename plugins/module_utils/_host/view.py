@@ -30,7 +30,7 @@ class SlurmView(TypedDict, total=False):
     gres: str
     standing: Object
     work: list[str]
-    ends: int
+    ends: int  # 0, unless it was asked for
     awaited: list[str]
     error: str
     is_outage: bool
@@ -48,19 +48,20 @@ def view() -> HostView:
     }
 
 
-def slurm_view(name: str | None) -> SlurmView:
+def slurm_view(name: str | None, *, with_ends: bool = False) -> SlurmView:
     """The state is read before the jobs, so that none can have started in between."""
     try:
         node, is_local = drain.reach(name)
         status = node.status()
         work = drain.work_on(node, status)
+        ends = node.ends(f"--nodelist={node.name}") if work and with_ends else {}
         return {
             "name": node.name,
             "is_local": is_local,
             "gres": status.gres,
             "standing": asdict(drain.standing(node, status)),
             "work": work,
-            "ends": node.ends(f"--nodelist={node.name}").get(node.name, 0) if work else 0,
+            "ends": ends.get(node.name, 0),
             "awaited": drain.awaited(status, is_local=is_local),
         }
     except GpuError as error:
