@@ -110,6 +110,7 @@ def request(
         verified=verifiable(host),
         cause=host.problems[0].splitlines()[0] if host.problems else "",
         has_timed_out=host.outcome == "waiting",
+        is_called_off=host.outcome == "not_run",
     )
 
 

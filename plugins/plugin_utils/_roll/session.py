@@ -70,8 +70,7 @@ class Session:
         self.changed = False
 
     def request(self, goal: Goal, role: str | None = None) -> Request:
-        request = course.request(self.host, self.settings, self.node, goal, role)
-        return replace(request, is_called_off=self.host.outcome == "not_run")
+        return course.request(self.host, self.settings, self.node, goal, role)
 
     def outlook(self) -> dict[str, Prospect]:
         wait = Wait(self.node.name, min(self.settings.timeout, _OUTLOOK_SECONDS))
