@@ -23,6 +23,8 @@ build_ignore:
   - examples/cloud/*.tfvars
   - examples/cloud/.terraform*
   - examples/cloud/inventory.yml
+  - gpu-burn-in
+  - gpu-evidence
   - molecule
   - pyproject.toml
   - requirements-dev.txt

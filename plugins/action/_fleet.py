@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from ..plugin_utils._controller.task import Action, Result, Task
 from ..plugin_utils._fleet import (
+    burn_in,
     cluster,
     evidence,
     maintain,
@@ -29,6 +30,12 @@ _STEPS = {
     "finish_maintenance": maintain.finish,
     "begin_repair": repair.begin,
     "finish_repair": repair.finish,
+    "read_burn_in": burn_in.read,
+    "check_burn_in_folders": burn_in.check_folders,
+    "begin_burn_in": burn_in.begin,
+    "compare_burn_in": burn_in.compare,
+    "judge_burn_in": burn_in.judge,
+    "end_burn_in": burn_in.end,
     "summary": summary.sum_up,
     "outcome": summary.show_outcome,
 }

@@ -3,14 +3,25 @@
 from .shell import PROJECT
 
 FOLDER = "/srv/hip"
+_SOURCES = (
+    *sorted((PROJECT / "roles/gpu_acceptance/files").glob("*.hip")),
+    PROJECT / "tests/rig/gpu_stand_in.cpp",
+)
+_WRITE = "".join(f"cat > {path.name} << 'END'\n{path.read_text()}END\n" for path in _SOURCES)
 
-BUILD = f"""
-mkdir {FOLDER}; cd {FOLDER}
-cat > kernel.hip << 'END'
-{(PROJECT / "roles/gpu_acceptance/files/kernel.hip").read_text()}END
-clang++-15 -x c++ - -shared -fPIC -D__HIP_PLATFORM_AMD__ -DSYSROOT='"/srv/machine"' -I . \\
-    -o stand-in.so -Wl,--no-as-needed,--disable-new-dtags,-rpath,{FOLDER} -lamdhip64 << 'END'
-{(PROJECT / "tests/rig/gpu_stand_in.cpp").read_text()}END
+
+def stand_in(output, libraries):
+    """The script that builds it, over the HIP in the folder `libraries` or else Debian's."""
+    return f"""
+mkdir -p {FOLDER}; cd {FOLDER}
+{_WRITE}
+clang++-15 gpu_stand_in.cpp -std=c++17 -O2 -shared -fPIC -D__HIP_PLATFORM_AMD__ -o {output} \\
+    -DSYSROOT='"/srv/machine"' -L {libraries} \\
+    -Wl,--no-as-needed,--disable-new-dtags,-rpath,{libraries} -lamdhip64
+"""
+
+
+BUILD = f"""{stand_in("stand-in.so", FOLDER)}
 cp /usr/bin/rocminfo .
 printf '#!/bin/sh\\necho amdgpu 9875456 0\\n' > lsmod; chmod +x lsmod
 """

@@ -1,6 +1,7 @@
 """Describe a machine, and lay it out as the kernel would, for use as `gpu_sysroot`."""
 
 import os
+from itertools import permutations
 from pathlib import Path
 
 GIB = 2**30
@@ -67,6 +68,15 @@ class Machine:
             self._add_node(properties, 1, vram // partitions)
         return self
 
+    def link_gpus(self, bandwidth):
+        """By XGMI, as kfd_topology.c shows it. `bandwidth` gives None for two nodes without."""
+        nodes = range(1, len(list(self.topology.glob("*"))))
+        for sender, receiver in permutations(nodes, 2):
+            if (most := bandwidth(sender, receiver)) is not None:
+                text = f"type 11\nnode_from {sender}\nnode_to {receiver}\nmax_bandwidth {most}"
+                write(self.topology / f"{sender}/io_links/{receiver}/properties", text)
+        return self
+
     def _add_node(self, properties, heap_type, size):
         node = self.topology / str(len(list(self.topology.glob("*"))))
         write(node / "properties", "\n".join(f"{k} {v}" for k, v in properties.items()))
@@ -107,7 +117,7 @@ def cpu(root):
     return Machine(root).add("0000:02:00.0", "1a03:2000", "0300", driver="ast")
 
 
-def mi300x(root, gpus=8, partitions=1):
+def mi300x(root, gpus=8, partitions=1, compute_units=304):
     machine = cpu(root)
     attributes = {
         "product_name": "AMD Instinct MI300X OAM",
@@ -119,7 +129,12 @@ def mi300x(root, gpus=8, partitions=1):
         address, minor = f"0000:{5 + index * 2:02x}:00.0", 128 + index * 8
         machine.add(address, "1002:74a1", "1200", driver="amdgpu", attributes=attributes)
         machine.add_kfd(
-            address, minor, gfx=90402, compute_units=304, vram=192 * GIB, partitions=partitions
+            address,
+            minor,
+            gfx=90402,
+            compute_units=compute_units,
+            vram=192 * GIB,
+            partitions=partitions,
         )
     return machine
 

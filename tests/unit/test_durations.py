@@ -3,6 +3,7 @@
 import pytest
 
 from ansible_collections.gpufleet.node.plugins.module_utils._acceptance.settings import (
+    parse_burn_in,
     parse_timeout,
 )
 from ansible_collections.gpufleet.node.plugins.module_utils._base.errors import GpuError
@@ -26,6 +27,7 @@ def planned(parse, typed):
 
 
 READERS = {
+    "gpu_acceptance_burn_in": parse_burn_in,
     "gpu_acceptance_timeout": parse_timeout,
     "gpu_health_interval": lambda typed: planned(lambda *each: health._parse(*each, "off"), typed),
     "gpu_kubernetes_wait": lambda typed: kubernetes.parse_settings(cluster(wait=typed)).wait,

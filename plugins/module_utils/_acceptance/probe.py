@@ -1,6 +1,6 @@
 """What runs as the ordinary user: one question for each process, as a sick GPU hangs or kills it.
 
-It is passed as text to the system's Python, so it imports nothing of the collection. HIP's runtime
+asking.py passes it as text to the system's Python, so it imports nothing of ours. HIP's runtime
 compiles the kernel, because a host that only runs ROCm programs need not have hipcc.
 """
 
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import ctypes.util
-import json
 import os
 import sys
 from array import array
@@ -99,17 +98,10 @@ def compute(prefix: str, device: int, code: str) -> dict[str, int]:
     hip.call("hipMemcpyDtoH", taken, buffers[1], size)
 
     pairs = enumerate(zip(array("I", given), array("I", taken.raw)))
-    wrong = sum(answer != _scramble(index, value) for index, (value, answer) in pairs)
+    wrong = sum(answer != scramble(index, value) for index, (value, answer) in pairs)
     return {"wrong": wrong, "values": _BLOCKS * _THREADS}
 
 
-def _scramble(index: int, value: int) -> int:
+def scramble(index: int, value: int) -> int:
     mixed = (value ^ index) * 2654435761 & 0xFFFFFFFF
     return mixed ^ ((mixed >> 21) * (mixed & 0x7FF) + 3)
-
-
-if __name__ == "__main__":
-    question, parameters = sys.argv[1], json.loads(sys.argv[2])
-    with open(os.dup(1), "w") as answers:
-        os.dup2(2, 1)  # ROCm's libraries print too.
-        json.dump(globals()[question](*parameters), answers)

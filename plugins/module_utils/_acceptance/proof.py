@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import json
 import os
 import re
 from collections import Counter
@@ -16,8 +14,8 @@ from typing import Any
 from .._base.errors import GpuError
 from .._base.values import count
 from .._hardware.count import Device, counted_gpus
-from .._system.program import PYTHON
 from . import probe
+from .asking import Asker
 from .settings import parse_timeout
 from .user import User, find_user
 
@@ -31,6 +29,7 @@ class Trial:
     device: Device
     listed: bool = False
     computed: bool = False
+    numbers: list[int] = field(default_factory=list)  # of its devices in HIP
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -47,30 +46,27 @@ class Trial:
         return str(self.device["address"]).rpartition(".")[0]
 
 
-def prove(
-    gpu: Mapping[str, Any],
-    kernel: str,
-    user: object,
-    timeout: object,
-    expected_gpus: object,
-    *,
-    check: bool,
-) -> dict[str, Any]:
-    """A task's result, from the role's variables."""
-    seconds, gpus = (
-        parse_timeout(timeout),
-        gpus_to_prove(gpu, count(expected_gpus, "gpu_expected_gpus")),
-    )
+def prepare(
+    gpu: Mapping[str, Any], kernel: str, user: object, timeout: object, expected_gpus: object
+) -> Proof:
+    """From the role's variables, or else an error."""
+    seconds = parse_timeout(timeout)
+    gpus = gpus_to_prove(gpu, count(expected_gpus, "gpu_expected_gpus"))
     account = find_user(user, nodes_of(gpus))
     if os.geteuid():
         raise GpuError(f"Only root can run the test as {account.name}. Set become: true.")
+    return Proof(gpus, Asker(account, _prefix(), seconds), kernel)
+
+
+def prove(given: Mapping[str, Any], check: bool) -> dict[str, Any]:
+    """A task's result."""
+    proof = prepare(**given)
     if check:
         return {"skipped": True, "msg": "Check mode runs nothing, so ROCm is not proven."}
-    proof = Proof(gpus, account, kernel, seconds)
     proof.run()
     return {
         "failed": not all(trial.is_proven for trial in proof.trials),
-        "msg": verdict(proof.trials, account, gpu),
+        "msg": verdict(proof.trials, proof.asker.user, given["gpu"]),
         "gpus": [
             {
                 "address": t.device["address"],
@@ -104,10 +100,9 @@ def _prefix() -> str:
 
 
 class Proof:
-    def __init__(self, gpus: Sequence[Device], user: User, kernel: str, timeout: int) -> None:
+    def __init__(self, gpus: Sequence[Device], asker: Asker, kernel: str) -> None:
         self.trials = [Trial(device) for device in gpus]
-        self._user, self._kernel, self._timeout = user, kernel, timeout
-        self._prefix = _prefix()
+        self.asker, self._kernel, self._prefix = asker, kernel, asker.prefix
 
     def run(self) -> None:
         for trial in self.trials:
@@ -127,13 +122,13 @@ class Proof:
                 step(trials)
 
     def _open(self, trials: list[Trial]) -> None:
-        closed = self._ask(
+        closed = self.asker.ask(
             "The test of access", probe.closed_nodes, nodes_of(t.device for t in trials)
         )
         for trial in trials:
             if node := next((node for node in nodes_of([trial.device]) if node in closed), None):
                 trial.problems.append(
-                    f"Nothing was run: {self._user.name} cannot open {node}. "
+                    f"Nothing was run: {self.asker.user.name} cannot open {node}. "
                     "See its mode and group, and gpu_access_users."
                     if os.path.exists(node)
                     else f"Nothing was run: {node} does not exist. Look for amdgpu in dmesg."
@@ -143,7 +138,7 @@ class Proof:
         rocminfo = f"{self._prefix}/bin/rocminfo"
         if not has_rocm():
             raise GpuError(f"rocminfo was not run: there is no {rocminfo}. Set rocm_version.")
-        seen = _listed_slots(self._run("rocminfo", rocminfo))
+        seen = _listed_slots(self.asker.run("rocminfo", rocminfo))
         # rocminfo leaves the PCI domain out, and in some clouds that is all that tells GPUs apart.
         wanted = Counter(t.slot[-5:] for t in trials for _node in t.device["render_nodes"])
         for trial in trials:
@@ -155,13 +150,15 @@ class Proof:
                 )
 
     def _compute(self, trials: list[Trial]) -> None:
-        addresses = self._ask("The kernel was not run, as HIP", probe.addresses, self._prefix)
+        addresses = self.asker.ask("The kernel was not run, as HIP", probe.addresses, self._prefix)
         wanted = Counter(t.slot for t in trials for _node in t.device["render_nodes"])
         code = {}
         for target in {trial.target for trial in trials}:
             with _charged_to([trial for trial in trials if trial.target == target]):
                 title = f"The kernel was not run. Does this ROCm support {target}? Its compiler"
-                code[target] = self._ask(title, probe.build, self._prefix, self._kernel, target)
+                code[target] = self.asker.ask(
+                    title, probe.build, self._prefix, self._kernel, target
+                )
 
         def on_gpu(trial: Trial) -> None:
             own = [n for n, each in enumerate(addresses) if each[:-2].endswith(trial.slot)]
@@ -173,30 +170,19 @@ class Proof:
                     )
                 for number in own:
                     self._compute_on(number, code[trial.target])
-                trial.computed = True
+                trial.computed, trial.numbers = True, own
 
         with ThreadPoolExecutor(len(trials)) as pool:
             list(pool.map(on_gpu, (trial for trial in trials if trial.target in code)))
 
     def _compute_on(self, number: int, code: str) -> None:
         title = f"The kernel on HIP's device {number}"
-        answer = self._ask(title, probe.compute, self._prefix, number, code)
+        answer = self.asker.ask(title, probe.compute, self._prefix, number, code)
         if answer["wrong"]:
             raise GpuError(
                 f"{title} got {answer['wrong']} of {answer['values']} values wrong. "
                 "Keep the GPU out of service, and see dmesg."
             )
-
-    def _ask(self, title: str, question: Callable[..., object], *arguments: object) -> Any:
-        script = (PYTHON, "-I", "-c", inspect.getsource(probe))
-        output = self._run(title, *script, question.__name__, json.dumps(arguments))
-        try:
-            return json.loads(output)
-        except ValueError:
-            raise GpuError(f"{title} ended without an answer.") from None
-
-    def _run(self, title: str, *argv: str) -> str:
-        return self._user.run(title, list(argv), prefix=self._prefix, timeout=self._timeout)
 
 
 @contextmanager

@@ -8,12 +8,13 @@ import pwd
 import re
 import signal
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
+from .._base import wait
 from .._base.errors import GpuError, full_disk
 from .._base.values import is_unset
 
@@ -29,8 +30,10 @@ class User:
     groups: list[int]
     title: str
 
-    def run(self, title: str, argv: list[str], *, prefix: str, timeout: int) -> str:
-        """Its output, or an error that says how `title` ended."""
+    def run(
+        self, title: str, argv: list[str], *, prefix: str, timeout: int, watch: Callable[[], None]
+    ) -> str:
+        """Its output, or an error that says how `title` ended. An error of `watch` ends it."""
         folder = TemporaryDirectory(dir="/tmp")  # Root's own TMPDIR may be closed to others.
         with folder as home, TemporaryFile() as stdout, TemporaryFile() as stderr:
             os.chown(home, self.uid, self.gid)  # The compiler keeps its files there.
@@ -49,16 +52,9 @@ class User:
                     extra_groups=self.groups,
                     start_new_session=True,
                 )
-                status = process.wait(timeout)
             except OSError as error:
                 raise GpuError(f"{self.name} cannot start {argv[0]}: {error.strerror}.") from None
-            except subprocess.TimeoutExpired:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                raise GpuError(
-                    f"{title} did not end within {timeout} seconds. "
-                    "See dmesg, or raise gpu_acceptance_timeout."
-                ) from None
+            status = _status(title, process, timeout, watch)
             if not status:
                 return _text(stdout)
             ending = f"was killed ({signal.strsignal(-status)})" if status < 0 else "failed"
@@ -66,6 +62,24 @@ class User:
             raise full_disk(said, home) or GpuError(
                 f"{title} {ending}: {said or 'it printed nothing.'}"
             )
+
+
+def _status(
+    title: str, process: subprocess.Popen[bytes], timeout: int, watch: Callable[[], None]
+) -> int:
+    try:
+        for _attempt in wait.attempts(timeout, pause=0.02):
+            if (status := process.poll()) is not None:
+                return status
+            watch()
+        raise GpuError(
+            f"{title} did not end within {timeout} seconds. "
+            "See dmesg, or raise gpu_acceptance_timeout."
+        )
+    except BaseException:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        raise
 
 
 def find_user(value: object, nodes: Iterable[str]) -> User:

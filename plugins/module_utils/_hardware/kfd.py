@@ -10,6 +10,7 @@ from .pci import Address
 
 _TOPOLOGY = "sys/class/kfd/kfd/topology/nodes"
 _VRAM_HEAPS = ("1", "2")  # with and without CPU access
+_XGMI = "11"
 
 
 class KfdNode(NamedTuple):
@@ -32,6 +33,23 @@ def count_gpu_nodes(sysroot: str) -> int | None:
     topology = os.path.join(sysroot, _TOPOLOGY)
     nodes = [sysfs.read_pairs(f"{topology}/{n}/properties") for n in sysfs.list_names(topology)]
     return sum(node.get("simd_count") != "0" for node in nodes) if nodes else None
+
+
+def read_xgmi_links(sysroot: str) -> dict[tuple[int, int], int]:
+    """Each one's MB/s, by the render minors at its ends. It is 0 for a way through other GPUs."""
+    topology = os.path.join(sysroot, _TOPOLOGY)
+    nodes = {name: _read_node(f"{topology}/{name}") for name in sysfs.list_names(topology)}
+    minors = {name: node.render_minor for name, node in nodes.items() if node}
+    links = (
+        sysfs.read_pairs(f"{topology}/{name}/io_links/{number}/properties")
+        for name in minors
+        for number in sysfs.list_names(f"{topology}/{name}/io_links")
+    )
+    return {
+        (minors[link["node_from"]], minors[link["node_to"]]): int(link["max_bandwidth"])
+        for link in links
+        if link.get("type") == _XGMI and link["node_to"] in minors
+    }
 
 
 def gfx_target(version: int) -> str:

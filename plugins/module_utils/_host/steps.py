@@ -30,6 +30,7 @@ from .._system.converge import converge
 from .._system.deployment import Deployment
 from .._system.files import ManagedFile
 from .._system.platform import supported_platform
+from . import burn_in
 from .gate import Gate
 
 Given = dict[str, Any]
@@ -154,6 +155,10 @@ _STORAGE = {
     **_spec(is_limited="bool"),
     "shares": _RECORDS,
 }
+_BURN_IN = {
+    **_spec(proof="dict", gate="dict", kernels="str", seconds="int", run="str", is_repair="bool"),
+    **dict.fromkeys(("daemons", "only"), _NAMES),
+}
 
 STEPS = {
     "packages": Step(
@@ -161,9 +166,10 @@ STEPS = {
     ),
     "files": Step(_applying(_plan_deployment), {"files": _RECORDS}),
     "acceptance": Step(
-        lambda given, check: prove(**given, check=check),
-        _spec(gpu="dict", kernel="str", user="raw", timeout="raw", expected_gpus="raw"),
+        prove, _spec(gpu="dict", kernel="str", user="raw", timeout="raw", expected_gpus="raw")
     ),
+    "burn_in_survey": Step(lambda given, _check: burn_in.survey(given), _BURN_IN),
+    "burn_in": Step(lambda given, _check: burn_in.run(given), _BURN_IN),
     "evidence": Step(_collect_evidence, _spec(name="str", gate="dict")),
     "mirror_survey": Step(_survey_for_mirror, DETECTION),
     "storage_survey": Step(_showing(plan_storage), _STORAGE),

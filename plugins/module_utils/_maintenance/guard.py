@@ -57,13 +57,18 @@ def refuse_if_busy(impact: Impact, *, allowed: bool = False, remedy: str = REMED
         raise UnclearedError(impact)
     if RUN in os.environ:
         _require_empty(_own_record(), impact)
-    elif (record := store.load()) and not record.is_parked:
+    else:
+        refuse_if_held()
+    if not allowed and (users := busy(impact)):
+        raise RefusedError(f"{users} {remedy}")
+
+
+def refuse_if_held() -> None:
+    if (record := store.load()) and not record.is_parked:
         raise RefusedError(
             f"The node is under maintenance by {record.holder}. Let that end or, if it was killed, "
             "run site.yml to finish it."
         )
-    if not allowed and (users := busy(impact)):
-        raise RefusedError(f"{users} {remedy}")
 
 
 def note_if_busy(plan: Plan, remedy: str = REMEDY) -> None:
@@ -73,8 +78,11 @@ def note_if_busy(plan: Plan, remedy: str = REMEDY) -> None:
 
 def busy(impact: Impact) -> str | None:
     """Who would be disturbed. A job may hold its GPUs without having opened them yet."""
-    if holders := kfd_holders():
-        return in_use(holders)
+    holders = kfd_holders()
+    return in_use(holders) if holders else slurm_work(impact)
+
+
+def slurm_work(impact: Impact) -> str | None:
     try:
         jobs = _slurm_jobs(impact)
     except GpuError as error:

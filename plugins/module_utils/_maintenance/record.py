@@ -49,6 +49,7 @@ class Record:
     asked: tuple[str, ...] = ()  # all that it has owed
     owed: tuple[str, ...] = ()
     acceptance_user: str | None = None
+    burn_in: int = 0  # seconds, as a part of the acceptance test
     services: tuple[str, ...] = ()
     others: str = ""  # the reason of whoever else had taken it out
     note: str = ""

@@ -11,8 +11,9 @@ from .._controller.task import Result, Task
 from .._inventory.host import Host, recorded
 from .._roll.clearance import Clearance
 from .._roll.machine import all_faults
+from .._roll.proof import prove_for_job
 from .._roll.remote import Remote
-from .._roll.session import examine, prove
+from .._roll.session import examine
 
 
 def download(task: Task) -> Result:
@@ -41,9 +42,7 @@ def finish(task: Task) -> Result:
         if faults := all_faults(record.gpus if record else host.cards, found):
             raise GpuError(" ".join(faults))
         if settings.acceptance or (record and ACCEPTANCE in record.owed):
-            gpu = task.vars["__gpu_detection"]["ansible_facts"]["gpu"]
-            user = record.acceptance_user if record else settings.acceptance_user
-            prove(remote, settings, gpu, user, settings.gate.expected_gpus)
+            prove_for_job(task, settings)
     Clearance(task)  # It tells the host which run this is.
     remote.do("maintain", name="finish", wish=host.state[MAINTAIN]["wish"], plan=host.plan_id)
     return {"changed": True}

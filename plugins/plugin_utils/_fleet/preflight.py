@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict
 
 from ...module_utils._base.errors import GpuError
+from .._burn_in import results
 from .._controller.task import Result, Task
 from .._controller.terminal import show
 from .._inventory.host import recorded_hosts
@@ -14,7 +15,7 @@ from .._kubernetes.fleet import converge, preflight
 from .._kubernetes.report import Report
 from .._report.table import table
 from .._roll.board import Board
-from .._roll.course import can_advance
+from .._roll.course import burn_in, can_advance
 from .._roll.preflight import look
 from .._roll.seating import open_window
 from .._roll.status import forecast
@@ -31,6 +32,9 @@ def check_fleet(task: Task) -> Result:
     refused = {name: message.splitlines() for name, message in cluster.failures.items()}
     try:
         json_path(hosts)  # for its refusals
+        proven = (host.maintenance for host in hosts if host.pending and burn_in(host))
+        for folder in {settings.results_dir for settings in proven if settings}:
+            results.require_usable(folder)
         serial, budget = serial_sizes(hosts), max_failures([h for h in hosts if h.pending])
     except GpuError as error:  # These settings hold for the whole run.
         serial, budget = [], 0

@@ -10,8 +10,8 @@ from ...module_utils._maintenance.record import REPAIR
 from .._controller.task import Result, Task
 from .._inventory.maintenance import may_reboot, read_gate, read_settings
 from .._roll.clearance import Clearance
+from .._roll.proof import prove_for_job
 from .._roll.remote import Remote
-from .._roll.session import prove
 
 _NO_REBOOT = " Only a reboot resets a GPU and its counters. Allow one with gpu_maintenance_reboot."
 
@@ -29,7 +29,6 @@ def finish(task: Task) -> Result:
         remote.do("examine_repair", **asdict(settings.gate))
     except GpuError as error:
         raise GpuError(f"{error}{_NO_REBOOT * (not may_reboot(task.variables))}") from error
-    gpu = task.vars["__gpu_detection"]["ansible_facts"]["gpu"]
-    prove(remote, settings, gpu, settings.acceptance_user, settings.gate.expected_gpus)
+    prove_for_job(task, settings)
     remote.do("end_repair", **asdict(settings.gate))
     return {"changed": True}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...module_utils._acceptance.settings import parse_timeout
+from ...module_utils._acceptance.settings import parse_burn_in, parse_timeout
 from ...module_utils._base.errors import GpuError
 from ...module_utils._base.values import choice, duration, is_off, is_unset, switch, text, words
 from ...module_utils._health.settings import parse_ignore
@@ -52,6 +53,8 @@ class Settings:
     acceptance: bool
     acceptance_user: str | None
     acceptance_timeout: int
+    burn_in: int  # seconds
+    results_dir: str
     rocm_state: str
     allows_busy_gpu: bool
     vital_roles: list[str]  # that the variables ask for, whatever the tags
@@ -71,6 +74,7 @@ def read_settings(variables: Variables) -> Settings:
     def is_on(name: str) -> bool:
         return switch(given[name], f"{ROLE}_{name}") == "on"
 
+    burn_in, results_dir = read_burn_in(variables)
     return Settings(
         drain,
         read_cluster(variables),
@@ -81,13 +85,21 @@ def read_settings(variables: Variables) -> Settings:
         _units(given["services"]),
         text(given["reason"]) or "",
         read_gate(variables),
-        is_on("acceptance"),
+        is_on("acceptance") or (bool(burn_in) and is_unset(given["acceptance"])),
         text(variables["gpu_acceptance_user"]),
         parse_timeout(variables["gpu_acceptance_timeout"]),
+        burn_in,
+        results_dir,
         str(variables["rocm_state"]).strip().lower(),
         switch(variables["rocm_allow_busy_gpu"], "rocm_allow_busy_gpu") == "on",
         [role for role in VITAL_ROLES if is_asked_for(role, variables)],
     )
+
+
+def read_burn_in(variables: Variables) -> tuple[int, str]:
+    """Its seconds, and the folder for its results."""
+    folder = os.path.expanduser(text(variables["gpu_acceptance_dir"]) or "gpu-burn-in")
+    return parse_burn_in(variables["gpu_acceptance_burn_in"]), os.path.abspath(folder)
 
 
 def read_cluster(variables: Variables) -> Cluster | None:

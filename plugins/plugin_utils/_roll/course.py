@@ -78,6 +78,12 @@ def suspects(host: Host) -> list[str]:
     return [*half_done, *asked] or ["rocm"]
 
 
+def burn_in(host: Host) -> int:
+    """The seconds of it that this run asks of the node."""
+    settings = host.maintenance
+    return settings.burn_in if settings and (settings.acceptance or host.job == REPAIR) else 0
+
+
 def claim(host: Host, settings: Settings, node: Placement, role: str | None = None) -> Record:
     roles = [*(disturbing_roles(host) if host.pending else ()), *filter(None, [role])]
     owed = tuple(dict.fromkeys((*roles, *[ACCEPTANCE] * settings.acceptance)))
@@ -91,6 +97,7 @@ def claim(host: Host, settings: Settings, node: Placement, role: str | None = No
         asked=owed,
         owed=owed,
         acceptance_user=settings.acceptance_user,
+        burn_in=burn_in(host),
         services=tuple(settings.services),
         note=settings.note,
         leaves=settings.rocm_state == "absent" and "rocm" in host.checked and not stays,

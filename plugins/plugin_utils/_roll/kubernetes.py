@@ -169,10 +169,10 @@ class Kubernetes:
         self._api.apply(f"/api/v1/nodes/{self._name}", body, force=True, manager=_MANAGER)
 
 
-def refuse_if_busy(api: Api, name: str, impact: Impact) -> None:
+def refuse_if_busy(api: Api, name: str, impact: Impact, remedy: str = REMEDY) -> None:
     if pods := in_the_way(api, name, impact):
         names = ", ".join(pod.explained for pod in pods)
-        raise RefusedError(f"Kubernetes has work here: {names}. {REMEDY}")
+        raise RefusedError(f"Kubernetes has work here: {names}. {remedy}")
 
 
 def standing(node: Object) -> Standing:

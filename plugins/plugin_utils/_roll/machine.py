@@ -158,6 +158,7 @@ def _taken_over(record: Record, request: Request) -> Record:
         asked=_union(record.asked, claim.asked),
         owed=_union(record.owed, claim.owed),
         acceptance_user=claim.acceptance_user or record.acceptance_user,
+        burn_in=claim.burn_in or record.burn_in,
         services=_union(record.services, claim.services),
         note=claim.note or record.note,
         leaves=claim.leaves if request.checks_rocm else record.leaves,

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...module_utils._base.errors import RefusedError
 from ...module_utils._base.plan import Impact
+from ...module_utils._burn_in.company import REMEDY
 from ...module_utils._maintenance.marks import Prospect
 from ...module_utils._maintenance.record import Record
 from .._controller.progress import Wait
@@ -24,11 +25,11 @@ from .driver import Roll
 from .kubernetes import Kubernetes
 from .machine import Examination, Goal, Request
 from .place import Place
+from .proof import prove
 from .remote import Remote
 from .scheduler import Scheduler
 from .slurm import Slurm
 
-_KERNEL = Path(__file__).parents[3] / "roles/gpu_acceptance/files/kernel.hip"
 _HOLD_SECONDS = 60  # The node is out already, and the table should not wait long for its reason.
 _OUTLOOK_SECONDS = 300  # The host may have died in the queue, and keeps a place meanwhile.
 
@@ -46,25 +47,11 @@ def examine(remote: Remote, gate: Gate, record: Record | None = None) -> Examina
     return Examination(tuple(found["faults"]), addresses, tuple(found["ignored"]))
 
 
-def prove(
-    remote: Remote, settings: Settings, gpu: Mapping[str, Any] | None, user: str | None, gpus: int
-) -> None:
-    """The acceptance test, which raises if it fails. `gpu` is ansible_facts.gpu."""
-    arguments = {
-        "gpu": gpu,
-        "kernel": _KERNEL.read_text(),
-        "user": user,
-        "timeout": settings.acceptance_timeout,
-        "expected_gpus": gpus,
-    }
-    remote.run("_step", "acceptance", arguments)
-
-
 class Session:
     """Of a host that site.yml has planned. `node` is kept up to date, also after an error."""
 
     def __init__(self, host: Host, settings: Settings, node: Placement, task: Task) -> None:
-        self.host, self.settings, self.node = host, settings, node
+        self.host, self.settings, self.node, self._task = host, settings, node, task
         self.remote = Remote(task, fenced=True)
         self.place = Place.of(task)
         self.changed = False
@@ -85,7 +72,7 @@ class Session:
                 self.remote,
                 scheduler,
                 partial(examine, self.remote, self.settings.gate),
-                partial(self._prove, gpu),
+                partial(self._prove, scheduler, gpu),
                 course.suspects(self.host),
             )
             try:
@@ -118,5 +105,11 @@ class Session:
         else:
             yield Slurm(self.remote, self.node.name)
 
-    def _prove(self, gpu: Mapping[str, Any] | None, record: Record) -> None:
-        prove(self.remote, self.settings, gpu, record.acceptance_user, record.expected_gpus)
+    def _prove(self, scheduler: Scheduler, gpu: Mapping[str, Any] | None, record: Record) -> None:
+        # Someone may have put the node back in service for a while.
+        if record.burn_in and (work := scheduler.work_on(Impact.GPU)):
+            raise RefusedError(f"It has work again: {', '.join(w.subject for w in work)}. {REMEDY}")
+        try:
+            prove(self._task, self.settings, gpu, record)
+        finally:
+            self.remote.forget()

@@ -39,8 +39,8 @@ argument_specs:
           C(gpuagent), C(amd-metrics-exporter) and C(amd-k8s-device-plugin).
       gpu_maintenance_acceptance:
         type: raw
-        default: false
-        description: V(true) gives a node back only after a HIP kernel has run on each GPU.
+        description: V(true) gives a node back only after a HIP kernel has run on each GPU. Unset, it
+          is on where C(gpu_acceptance_burn_in) is set, and the node must then pass that burn-in.
       gpu_maintenance_reboot:
         type: raw
         default: false

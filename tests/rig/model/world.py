@@ -16,6 +16,7 @@ from ansible_collections.gpufleet.node.plugins.module_utils._health.verdict impo
 from ansible_collections.gpufleet.node.plugins.module_utils._host import repair, roll, survey
 from ansible_collections.gpufleet.node.plugins.module_utils._maintenance import guard, store
 
+from ..burn_in import Fleet
 from .kubernetes import Kubernetes
 from .slurm import Slurm
 
@@ -45,6 +46,7 @@ class World:
         self.reboots, self.modules, self.proofs, self.said = 0, [], [], []
         self.holders, self.debts, self.lost = set(), set(), set()  # the truth
         self.is_blacklisted = False
+        self.figures, self.burn_ins = Fleet(), []
         self.is_harmless = False  # Its change disturbs no job.
         self.folder.mkdir(exist_ok=True)
         (self.folder / "keep").touch()  # The store removes its folder once that is empty.
@@ -74,6 +76,9 @@ class World:
     def lose_gpu(self):
         self.gpus.discard(GPUS[1])
         self.lost.add(GPUS[1])
+
+    def drop_connection(self):
+        raise AnsibleConnectionFailure("Connection reset by peer")
 
     def mend(self):
         self.gpus, self.is_sick, self.failing, self.lost = set(GPUS), False, set(), set()
@@ -139,13 +144,23 @@ class World:
         return {"plans": plans, "is_root": True}
 
     def _module_step(self, arguments):
-        assert arguments["step"] == "acceptance"
+        if arguments["step"] == "burn_in":
+            return self._burn_in(**arguments["given"])
         self.proofs.append((arguments["given"]["user"], sorted(self.paused)))
         self.happen("proof")
         if "acceptance" in self.failing:
             raise GpuError("The kernel gave a wrong answer.")
         self.debts.discard("acceptance")
         return {}
+
+    def _burn_in(self, seconds, run, only=(), **_others):
+        assert self.record.is_held_by(run)
+        assert not self.scheduler.work(gpu=True), "loaded the GPUs under a job"
+        self.burn_ins += [] if only else [seconds]
+        self.happen("proof")
+        if not self.figures.slow:
+            self.debts.discard("acceptance")
+        return {"result": json.dumps(self.figures.measure(self.name, only).as_dict())}
 
     def _module_rocm_release(self, options):
         return self._change("rocm", options)

@@ -44,6 +44,16 @@ def mend(nodes, tmp_path):
 
 
 @pytest.fixture
+def brief(tmp_path):
+    return {"gpu_acceptance_burn_in": 1, "gpu_acceptance_dir": str(tmp_path / "burn-in")}
+
+
+@pytest.fixture
+def burn_in(nodes, brief):
+    return partial(nodes.play, playbook="gpufleet.node.acceptance", **brief)
+
+
+@pytest.fixture
 def cluster(nodes, tmp_path):
     gpu1 = nodes["gpu1"]
     with (
@@ -65,6 +75,23 @@ def ticket(folder):
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
     with tarfile.open(archive) as opened:
         return opened.extractfile(opened.next()).read().decode()
+
+
+def test_a_burn_in_refuses_a_pod_and_cordons_an_idle_node_meanwhile(cluster, burn_in):
+    rights, cordoned = {"gpu_kubernetes_kubeconfig": cluster.documented_rights}, []
+    assert "Set gpu_kubernetes_kubeconfig" in burn_in("--limit=gpu1", fails=True).text
+    cluster.add_job("train", pod_spec("gpu2", gpu=True))
+
+    def look(line):
+        if line.startswith("TASK") and "Wait for the load" in line:
+            cordoned.extend(map(cluster.is_cordoned, ("gpu1", "gpu2")))
+
+    said = burn_in(watch=look, fails=True, **rights).text
+
+    assert "Kubernetes has work here: default/train" in said
+    assert "The burn-in has passed on 2 of 2 GPUs" in said
+    assert (cordoned, cluster.is_cordoned("gpu1")) == ([True, False], False)
+    assert len(cluster.running("train")) == 1
 
 
 def test_a_nodes_life_under_kubernetes(nodes, cluster, mend, tmp_path):
@@ -145,18 +172,43 @@ def test_neither_a_reboot_nor_site_nor_a_failed_acceptance_test_returns_it(nodes
     assert nodes.slurm_state("gpu1").startswith("drained")
 
 
-def test_a_repair_that_is_killed_is_finished_by_the_next(nodes, mend):
+def test_a_repair_that_is_killed_is_finished_by_the_next(nodes, mend, brief):
     gpu1 = nodes["gpu1"]
     booted = repair.boot_id(gpu1)
     mend(gpu_maintenance_reboot=True, watch=kill_at("gpu_maintenance : Reboot"), fails=True)
     assert repair.boot_id(gpu1) != booted
     assert nodes.slurm_state("gpu1").startswith("drained")
 
-    assert "Hosts: 1 changed, 1 ok" in mend().summary
+    finished = mend(**brief)
 
+    assert "Hosts: 1 changed, 1 ok" in finished.summary
+    assert finished.text.count("a burn-in of 1 s begins") == 1
     nodes.assert_back("gpu1", OLD)
     assert gpu1.sh("runuser -u nobody gpu-health") == "healthy: 2 GPUs\n"
     assert mend(gpu_maintenance_reboot=True).changed == 0
+
+
+def test_a_burn_in_refuses_a_job_and_keeps_a_failed_node_out_until_one_passes(nodes, burn_in):
+    job = nodes.start_job("gpu1", gpu=False)
+    nodes["gpu2"].sh("echo miscounts > /dev/dri/renderD128")
+
+    said = burn_in(fails=True).text
+
+    assert f"Slurm has work here: job {job}" in said
+    assert nodes.slurm_state("gpu1") == IN_SERVICE
+    assert nodes.slurm_state("gpu2").startswith("drained gpufleet: burn-in failed: AMD Instinct")
+    assert nodes.finish_job("gpu1", job)[0] == "COMPLETED"
+
+    # What fails before the load leaves each node as it was found.
+    for host in nodes.values():
+        host.sh("echo unsupported > /dev/dri/renderD128")
+    burn_in(fails=True)
+    assert (nodes.slurm_state("gpu1"), nodes.slurm_state("gpu2")[:7]) == (IN_SERVICE, "drained")
+
+    for host in nodes.values():
+        host.sh(": > /dev/dri/renderD128")
+    burn_in("--forks=1")
+    assert list(map(nodes.slurm_state, nodes)) == [IN_SERVICE] * 2
 
 
 def test_a_relapse_stays_out_for_good_and_holds_up_no_other_repair(nodes, mend):

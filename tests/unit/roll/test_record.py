@@ -29,6 +29,7 @@ FORMAT_1 = {
     "asked": ["rocm", "acceptance"],
     "owed": ["acceptance"],
     "acceptance_user": "alice",
+    "burn_in": 600,
     "services": ["gpuagent.service"],
     "others": "gpu-health: ecc",
     "note": "OPS-7",
@@ -55,6 +56,12 @@ def test_format_1_opens_whole_and_leaves_nothing_behind(path):
     assert {**json.loads(path.read_text()), "last_step": 2} == FORMAT_1
     store.save(None)
     assert not path.parent.exists()
+
+
+def test_a_record_from_before_the_burn_in_asks_for_none():
+    earlier = {key: value for key, value in FORMAT_1.items() if key != "burn_in"}
+
+    assert Record.parse(earlier).as_dict() == Record.parse({**earlier, "burn_in": 0}).as_dict()
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', json.dumps({**FORMAT_1, "format": 2})])
