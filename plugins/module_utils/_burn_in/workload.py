@@ -14,7 +14,7 @@ from typing import Any
 
 from .._acceptance.probe import Hip, build, scramble
 
-ROUNDS = 5  # of each measure. The best counts, as whatever disturbs a round makes it slower.
+ROUNDS = 10  # of each measure. The best counts, as whatever disturbs a round makes it slower.
 
 _CELL, _THREADS, _STEPS = 16, 256, 1024  # bytes; in a block; of the kernel churn
 _BLOCKS_PER_UNIT = 8

@@ -5,22 +5,21 @@ A run replaces only its own hosts, so one that is back from repair has the other
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...module_utils._base.errors import GpuError
 from ...module_utils._burn_in.result import HostResult
 from ...module_utils._health.memory import as_time
 from ...module_utils._system.files import read_file, replace_file
-from ...module_utils._system.locks import locked
 
 FORMAT_VERSION = 1
 JSON, PAGE = "burn-in.json", "burn-in.html"
-
-_PATIENCE = 600  # seconds, in which a roll's other nodes write theirs
 
 
 def require_usable(folder: str) -> None:
@@ -53,14 +52,25 @@ def load(folder: str) -> list[HostResult]:
 def add(folder: str, fresh: Iterable[HostResult]) -> None:
     from .page import render  # Imported late, to spare every run without a burn-in.
 
-    try:
-        os.makedirs(folder, exist_ok=True)
-    except OSError as error:
-        raise GpuError(f"Cannot make {folder}: {error.strerror}.") from error
-    with locked(f"{folder}/.lock", _PATIENCE, GpuError(f"Another run keeps {folder} locked.")):
+    with _locked(folder):
         latest = {host.host: host for host in (*load(folder), *fresh)}
         hosts, now = [latest[name] for name in sorted(latest)], as_time(time.time())
         entries = [host.as_dict() for host in hosts]
         document = {"format_version": FORMAT_VERSION, "time": now, "hosts": entries}
         replace_file(f"{folder}/{JSON}", f"{json.dumps(document)}\n".encode(), 0o644)
         replace_file(f"{folder}/{PAGE}", render(hosts, now).encode(errors="replace"), 0o644)
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """A roll's nodes end at any time. A lock file would shut out the folder's other users."""
+    try:
+        os.makedirs(folder, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise GpuError(f"Cannot use {folder}: {error.strerror}.") from error
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

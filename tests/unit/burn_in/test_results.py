@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import pytest
@@ -69,6 +70,13 @@ def test_a_run_replaces_its_own_hosts_and_keeps_format_1_whole(tmp_path):
 
     kept, new = hosts_in(tmp_path)
     assert (kept, new["host"], new["passed"]) == (FORMAT_1, "gpu2", True)
+
+
+def test_nodes_that_end_at_once_lose_none_of_each_others_results(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: results.add(str(tmp_path), Fleet().burn_in([name])), names(8)))
+
+    assert [host["host"] for host in hosts_in(tmp_path)] == names(8)
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"hosts": []}', '{"format_version": 2, "hosts": []}'])
