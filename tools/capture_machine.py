@@ -8,16 +8,19 @@ Only the files that are listed here are read, and none of them holds a serial nu
 from __future__ import annotations
 
 import io
-import os
 import re
 import sys
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-IDENTITY = ("vendor", "device", "class", "revision", "numa_node", "driver", "physfn")
+IDENTITY = (
+    *("vendor", "device", "class", "revision", "subsystem_vendor", "subsystem_device"),
+    *("numa_node", "driver", "physfn"),
+)
 GPU = (
     *("product_name", "vbios_version", "power/runtime_status", "drm/card*", "drm/renderD*"),
+    *("vbios_build", "fw_version/*"),
     *("mem_info_*_total", "mem_info_*_used"),
 )
 # These would wake a sleeping GPU.
@@ -28,6 +31,8 @@ SENSORS = (
     *(f"hwmon/*/{name}" for name in ("name", "temp*", "power[0-9]*", "freq*", "pwm*", "fan*")),
 )
 KFD = ("*/properties", "*/mem_banks/*/properties")
+DMI = ("sys_vendor", "product_name", "board_vendor", "board_name", "bios_version")
+NIC = ("fw_ver", "board_id", "device")
 SERIALS = re.compile(rb"^(unique_id|hive_id) \d+$", re.M)
 
 
@@ -48,13 +53,17 @@ def wanted_paths(root: Path) -> Iterator[Path]:
         yield from (path for pattern in patterns for path in sorted(device.glob(pattern)))
     for pattern in KFD:
         yield from sorted(root.glob(f"sys/class/kfd/kfd/topology/nodes/{pattern}"))
+    yield from (root / "sys/class/dmi/id" / name for name in DMI)
+    for nic in sorted(root.glob("sys/class/infiniband/*")):
+        yield from (nic / name for name in NIC)
 
 
 def capture(root: Path, archive: tarfile.TarFile) -> None:
     for path in wanted_paths(root):
         entry, content = tarfile.TarInfo(str(path.relative_to(root))), b""
-        if path.is_symlink():  # only the name at its end matters
-            entry.type, entry.linkname = tarfile.SYMTYPE, os.path.basename(os.readlink(path))
+        if path.is_symlink():  # Only the name at its end matters, but a NIC's is followed.
+            folder = "../../../bus/pci/devices/" if path.name == "device" else ""
+            entry.type, entry.linkname = tarfile.SYMTYPE, folder + path.resolve().name
         elif path.is_dir():
             entry.type, entry.mode = tarfile.DIRTYPE, 0o755
         elif (found := read(path)) is not None:

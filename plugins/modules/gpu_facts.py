@@ -12,6 +12,7 @@ version_added: 1.0.0
 author: The gpufleet.node maintainers (@gpufleet)
 description:
   - Finds GPUs by PCI vendor ID and class, and sets C(ansible_facts.gpu).
+  - Reads the firmware versions of the server, its AMD GPUs and its RDMA NICs.
   - Needs no root, driver, C(lspci) or ROCm, and never wakes a sleeping GPU.
   - Fails, and names the file, if a GPU does not answer a read within ten seconds.
   - Where sysfs has no PCI tree it reads C(/proc/bus/pci/devices), which is coarser.
@@ -179,6 +180,48 @@ ansible_facts:
                   KFD node. Empty means that ROCm cannot use the GPU.
               type: list
               elements: dict
+        firmware:
+          description: The firmware that runs. It is null, with a warning, if a read of it hangs.
+          type: dict
+          contains:
+            server_model:
+              description: The maker and the product, or else those of the mainboard.
+              type: str
+              sample: Supermicro AS -8125GS-TNMR2
+            bios_version:
+              description: The version of the server's BIOS.
+              type: str
+            gpus:
+              description: Every GPU. Those of one model with the same versions share an entry.
+              type: list
+              elements: dict
+              contains:
+                addresses:
+                  description: Their PCI addresses.
+                  type: list
+                  elements: str
+                pci_id:
+                  description: The vendor and device ID.
+                  type: str
+                  sample: 1002:74a1
+                revision:
+                  description: Two hex digits.
+                  type: str
+                board_id:
+                  description: The subsystem's vendor and device ID, which tell the board's maker.
+                  type: str
+                versions:
+                  description:
+                    - C(vbios), C(vbios_build), and each part in amdgpu's folder C(fw_version).
+                    - One that is not known is left out. A GPU that is not on amdgpu has none.
+                  type: dict
+                  sample: {vbios: 113-M3000100-102, smc: "0x00556f00"}
+            nics:
+              description:
+                - The RDMA NICs, with the same keys as C(gpus). C(versions) holds only C(firmware).
+                - C(board_id) is the driver's where it gives one, such as V(MT_0000000838).
+              type: list
+              elements: dict
 """
 
 from typing import Any
@@ -186,12 +229,21 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._hardware.facts import ARGUMENT_SPEC, detect
+from ..module_utils._hardware.firmware import read_firmware
+from ..module_utils._hardware.watchdog import HungReadError, watched
 from ..module_utils._system.footprint import is_set_up
 from ..module_utils._system.runner import run_module
 
 
 def gather(module: AnsibleModule) -> dict[str, Any]:
     gpu = detect(**module.params)
+    try:
+        gpu["firmware"] = watched(
+            lambda: read_firmware(module.params["sysroot"] or "/", gpu["devices"])
+        )
+    except HungReadError as hang:  # No role needs the versions, so this must not stop the host.
+        gpu["firmware"] = None
+        gpu["warnings"].append(f"Reading {hang.path} hangs, so no firmware is known. See dmesg.")
     for warning in gpu["warnings"]:
         module.warn(warning)
     return {"ansible_facts": {"gpu": gpu}, "set_up_for_amd": is_set_up()}

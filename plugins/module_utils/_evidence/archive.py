@@ -13,6 +13,7 @@ from functools import partial
 from glob import escape, glob
 
 from .._base.errors import GpuError
+from .._hardware.firmware import bios_version, server_model
 from .._hardware.watchdog import HungReadError, watched
 from .._health import rdma, store
 from .._health.check import recalled
@@ -34,9 +35,7 @@ _WHILE_AWAKE = (
 )
 _OF_A_NIC = ("fw_ver", "board_id", "ports/*/state", "ports/*/phys_state", "ports/*/rate")
 _OF_THE_HOST = {
-    "Server": "sys/class/dmi/id/product_name",
     "Server's serial number": "sys/class/dmi/id/product_serial",
-    "BIOS": "sys/class/dmi/id/bios_version",
     "Kernel": "proc/sys/kernel/osrelease",
 }
 _MOST_HANGS = 3
@@ -52,7 +51,8 @@ def collect(name: str, sysroot: str, expected_gpus: int, ignore: Collection[str]
     folders = {address: os.path.join(sysroot, DEVICES, address) for address in addresses}
     folders |= {path: path for path in sorted(glob(f"{escape(sysroot)}/{rdma.FOLDER}/*"))}
     devices = _read_devices(folders)
-    host = {title: sysfs.read_line(f"{sysroot}/{path}") for title, path in _OF_THE_HOST.items()}
+    host = {"Server": server_model(sysroot), "BIOS": bios_version(sysroot)}
+    host |= {title: sysfs.read_line(f"{sysroot}/{path}") for title, path in _OF_THE_HOST.items()}
     contents = {
         "ticket.txt": ticket({**host, "ROCm": active_rocm("/")}, verdict, memory, devices),
         "verdict.json": json.dumps(verdict.as_dict(), indent=2),

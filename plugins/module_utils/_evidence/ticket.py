@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 
+from .._hardware.firmware import part_name
 from .._health.memory import Memory, as_time
 from .._health.verdict import Verdict
 
@@ -37,7 +38,7 @@ def _gpus(memory: Memory, devices: Mapping[str, Files]) -> Iterator[str]:
     for address, gpu in sorted(memory.gpus.items()):
         files = devices[address]
         firmware = (
-            f"{path.removeprefix('fw_version/').removesuffix('_fw_version')} {version}"
+            f"{part_name(path)} {version}"
             for path, version in files.items()
             if path.startswith("fw_version/")
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._base.errors import GpuError
 from .._system import sysfs
 
-_ADDRESS = re.compile(r"([0-9a-f]{4,}):([0-9a-f]{2}):([0-9a-f]{2})\.([0-7])")
+ADDRESS = re.compile(r"([0-9a-f]{4,}):([0-9a-f]{2}):([0-9a-f]{2})\.([0-7])")
 _PROC_LINE = re.compile(r"([0-9a-f]{2})([0-9a-f]{2})\t([0-9a-f]{4})([0-9a-f]{4})\t")
 _PROC_DRIVER_COLUMN = 17
 _ID = re.compile(r"0x[0-9a-fA-F]{1,8}")
@@ -65,7 +65,7 @@ def _from_sysfs(sysroot: str) -> Bus | None:
     except FileNotFoundError:
         return None
     devices, unidentified = [], []
-    for match in filter(None, map(_ADDRESS.fullmatch, names)):
+    for match in filter(None, map(ADDRESS.fullmatch, names)):
         address = Address(*(int(part, 16) for part in match.groups()))
         if device := _read_device(address, f"{tree}/{match[0]}"):
             devices.append(device)

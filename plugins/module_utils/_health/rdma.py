@@ -7,25 +7,21 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 
+from .._hardware import nics
 from .._system import sysfs
 from .memory import Memory, Port
-from .messages import ADDRESS
 from .verdict import Problem
 
-FOLDER = "sys/class/infiniband"
+FOLDER = nics.FOLDER
 
 _FLAPS, _FLAP = 3, "link down"
 
 
 def read_ports(sysroot: str) -> dict[str, Port]:
     """By PCI address and number, as a device's name can change with a boot."""
-    ports, folder = {}, os.path.join(sysroot, FOLDER)
-    for name in sorted(sysfs.list_names(folder)):
-        device = f"{folder}/{name}"
-        if os.path.lexists(f"{device}/device/physfn"):  # Virtual functions come and go with pods.
-            continue
-        parent = os.path.basename(os.path.realpath(f"{device}/device"))
-        address = parent if re.fullmatch(ADDRESS, parent) else None
+    ports = {}
+    for device, address in nics.rdma_devices(sysroot):
+        name = os.path.basename(device)
         for number in sysfs.list_names(f"{device}/ports"):
             ports[f"{address or name}/{number}"] = _read_port(device, number, address)
     return ports
