@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, timezone
 import jmespath
 import pytest
 
-from rig import machines
+from rig import firmware, machines
 from rig.playbook import play, write_play
 from rig.shell import PROJECT
 
@@ -147,6 +147,20 @@ def test_a_strict_report_passes_without_drift_and_says_when_it_checked_nothing(t
     run = play({"gpu1": local(machines.mi210(tmp_path))}, *STRICT, playbook=REPORT)
     assert "checked: hardware only" in run.summary
     assert "Nothing but the hardware was checked" in run.summary
+
+
+def test_a_strict_report_names_the_odd_one_out_across_batches(tmp_path):
+    usual, odd = (firmware.server(tmp_path / name, gpus=2, nics=1) for name in ("usual", "odd"))
+    firmware.write_dmi(odd, bios_version="{{ 6 * 7 }}")
+    hosts = {"gpu1": local(odd), "gpu2": local(usual), "gpu3": local(usual)}
+    role = {"role": "gpufleet.node.gpu_report", "gpu_report_json": str(tmp_path / "fleet.json")}
+    playbook = write_play(tmp_path, {"serial": 2, "roles": [role]})
+    run = play(hosts, *STRICT, playbook=playbook, fails=True)
+
+    assert "! It has BIOS {{ 6 * 7 }}, where 2 of 3 like hosts have 1.1." in run.summary
+    report = json.loads((tmp_path / "fleet.json").read_text())
+    assert jmespath.search("hosts[?findings[?kind=='firmware']].host", report) == ["gpu1"]
+    assert entry(report, "gpu2")["firmware"]["gpus"][0]["versions"]["vbios"] == firmware.VBIOS
 
 
 def test_the_json_can_go_to_standard_output(fleet, tmp_path):

@@ -12,6 +12,7 @@ from .._controller.task import Result, Task
 from .._controller.terminal import plain, show
 from .._inventory.host import AS_ASKED, REGISTER, Host, recorded
 from .._inventory.placement import Placement
+from .._report.comparison import compare
 from .._report.destination import writer
 from .._report.document import document
 from .._report.table import table, totals, wrap
@@ -34,7 +35,9 @@ def sum_up(task: Task) -> Result:
     if _awaits_later_batch(task.vars):
         return {"skipped": True}
     hosts = _hosts(task.vars, task.given.get("steps", []), is_report=is_report)
-    report = document(hosts)
+    comparison = compare(hosts if is_report else [])
+    report = document(comparison.in_full(hosts))
+    hosts = comparison.in_brief(hosts)
     selection = _selection(task.vars)
     if selection.get("selected") == []:
         show(wrap(_NOTHING_SELECTED))
@@ -42,6 +45,7 @@ def sum_up(task: Task) -> Result:
         if is_report or all(entry["outcome"] == "ok" for entry in report["hosts"]):
             return {"not_as_asked": []}
     rows = table(hosts, details=is_report) if hosts else []
+    rows += comparison.split_lines()
     forecast = [each for step in task.given.get("steps", []) for each in step.get("forecast", [])]
     show([*rows, *totals(hosts), *chain(*map(wrap, forecast)), f"Time: {report['time']}"])
     if left_out := selection.get("left_out"):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 from uuid import uuid4
 
 from ...module_utils._base.errors import GpuError
@@ -16,6 +16,9 @@ from ...module_utils._hardware.count import counted_gpus
 from .._kubernetes.nodes import Request
 from .maintenance import Settings
 from .placement import Placement
+
+if TYPE_CHECKING:  # Each task's worker would import it anew.
+    from ...module_utils._hardware.firmware import Firmware
 
 REGISTER = "__gpu_host"
 _ROLL_REGISTER = "__gpu_roll"
@@ -49,6 +52,7 @@ class Host:
     fleet_settings: dict[str, Any] = field(default_factory=dict)
     cluster_request: Request | None = None
     cards: dict[str, str | None] = field(default_factory=dict)  # serial numbers, by address
+    firmware: Firmware | None = None
     impact: int = 0  # the highest of its changes
     downloads: bool = False
     maintenance: Settings | None = None
@@ -101,6 +105,8 @@ class Host:
         self.vendor, self.drivers = gpu["vendor"], sorted(drivers - {""})
         self.models = dict(Counter(device["product_name"] for device in devices))
         self.cards = {device["address"]: device.get("serial_number") for device in devices}
+        if self.scope == "gpu_report":  # Other runs parse the record often, and compare nothing.
+            self.firmware = gpu.get("firmware")
         for warning in gpu["warnings"]:
             self.notice(warning)
 

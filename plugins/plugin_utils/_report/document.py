@@ -32,6 +32,8 @@ def outcome(host: Host) -> str:
 
 def _entry(host: Host) -> dict[str, Any]:
     rocm, exporter = host.state.get("rocm", {}), host.state.get("rocm_exporter", {})
+    tuning = host.state.get("gpu_tuning", {})
+    reboots = [state["reboot_required"] for state in (rocm, tuning) if "reboot_required" in state]
     return {
         "host": host.name,
         "reachable": host.outcome != "unreachable",
@@ -49,7 +51,7 @@ def _entry(host: Host) -> dict[str, Any]:
         "cdi": host.state.get("gpu_access", {}).get("cdi"),
         "healthy": host.state.get("gpu_health", {}).get("healthy"),
         "health_findings": host.state.get("gpu_health", {}).get("findings"),
-        "reboot_required": rocm.get("reboot_required"),
+        "reboot_required": any(reboots) if reboots else None,
         "drift": has_drifted(host),
         "findings": [{"kind": found.kind, "message": found.message} for found in _findings(host)],
         "outcome": outcome(host),
@@ -61,6 +63,8 @@ def _entry(host: Host) -> dict[str, Any]:
         ],
         "scheduler": host.scheduler,
         "kernel": host.state.get("kernel") or None,
+        "firmware": host.firmware,
+        "tuning": tuning.get("settings"),
     }
 
 

@@ -34,7 +34,10 @@ def table(hosts: Iterable[Host], *, details: bool = False) -> list[str]:
         groups.setdefault((_cells(host), tuple(map(plain, below))), []).append(host.name)
     rows = [(tuple(_WIDEST), ())] + [
         (
-            (_names(names, shorten=cells[-1] == "ok" and names[0] not in out_of_service), *cells),
+            (
+                host_names(names, shorten=cells[-1] == "ok" and names[0] not in out_of_service),
+                *cells,
+            ),
             notes,
         )
         for (cells, notes), names in groups.items()
@@ -68,9 +71,9 @@ def totals(hosts: Sequence[Host]) -> list[str]:
         and any(change.disruptive for changes in host.changes.values() for change in changes)
     ]
     if drained:
-        lines += wrap(f"Would be drained: {_names(drained)}")
+        lines += wrap(f"Would be drained: {host_names(drained)}")
     if disturbed:
-        lines += wrap(f"The changes would disturb running jobs on: {_names(disturbed)}")
+        lines += wrap(f"The changes would disturb running jobs on: {host_names(disturbed)}")
     return lines
 
 
@@ -93,7 +96,7 @@ def fold(names: Iterable[str]) -> list[str]:
     return folded
 
 
-def _names(names: list[str], *, shorten: bool = False) -> str:
+def host_names(names: list[str], *, shorten: bool = False) -> str:
     folded = fold(map(plain, names))
     if shorten and len(folded) > _MOST_NAMES:
         return f"{', '.join(folded[:2])}, ... ({len(names)} hosts)"
