@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change
+from ansible_collections.gpufleet.node.plugins.module_utils._base.plan import Change, Finding
 from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory.host import Host
 from ansible_collections.gpufleet.node.plugins.plugin_utils._report.comparison import compare
 from ansible_collections.gpufleet.node.plugins.plugin_utils._report.document import document
@@ -183,7 +183,12 @@ def test_a_kernel_is_not_odd_where_the_reboots_that_are_due_end_the_difference()
 
 
 @pytest.mark.parametrize(
-    "cause", [{"changes": {"gpu_tuning": [Change("a", "b")]}}, {"waits": True}]
+    "cause",
+    [
+        {"changes": {"gpu_tuning": [Change("a", "b")]}},
+        {"findings": [Finding("tuning", "drift", "")]},
+        {"waits": True},
+    ],
 )
 def test_a_host_with_tuning_drift_is_not_named_again_and_has_no_vote(cause):
     tuned, behind = host(tuning=TUNED), host(tuning=UNTUNED, **cause)
@@ -225,6 +230,11 @@ def test_what_the_table_leaves_out_still_drifts_and_is_in_the_json():
     rows = [line for line in shown(fields) if "MI300X" in line]
     assert len(rows) == 9
     assert all(row.endswith("drifted") for row in rows)
+
+
+def test_notices_do_not_crowd_a_finding_out_of_the_table():
+    torn = [host(f"A{letter}", server=None) for letter in "BCDEFGHIJ" * 2]
+    assert any("has vbios Z" in line for line in shown([*torn, host("AAZ")]))
 
 
 def test_text_from_a_host_does_not_steer_the_terminal():
