@@ -18,7 +18,7 @@ from .._roll.preflight import look
 
 _KIND = "out_of_service"
 _LEFT_BY = {
-    "module": "A play has drained it with {module}, and has not given it back.",
+    "module": "A play has drained it with {module} or for a burn-in, and has not given it back.",
     "health": "gpu-health keeps it out of service.",
 }
 _MODULES = {"slurm": "slurm_node", "kubernetes": "gpu_kubernetes_node"}
