@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from rig import conda, health, hip, machines
+from rig import conda, cores, health, hip, machines
 from rig.hosts import SYSROOT, Container
 from rig.kubernetes_requests import facts
 from rig.playbook import play, write_play
@@ -57,6 +57,10 @@ class Host(Container):
         return json.loads(answer["result"])
 
 
+def under(core):
+    return {"PATH": f"{cores.ensure(core)}{os.pathsep}{os.environ['PATH']}"}
+
+
 def problems(result):
     return [" ".join(gpu["problems"]) for gpu in result["gpus"]]
 
@@ -87,6 +91,7 @@ def test_the_playbook_names_a_slow_gpu_and_forgives_a_fluke(host, tmp_path):
         {"cpu1": cpu, "gpu1": {**host.variables(), **asked}},
         playbook="gpufleet.node.acceptance",
         fails=True,
+        env=under("2.16"),
     )
 
     named = run.text.partition(f"at {SICK} (serial number {health.SERIAL}): ")[2]
@@ -113,11 +118,26 @@ def test_slow_copies_are_charged_to_their_gpus_by_a_role_in_check_mode_and_then_
 
     assert "no GPU was measured" in play({"gpu1": host.variables()}, "-C", playbook=playbook).text
     assert not (tmp_path / "out").exists()
-    play({"gpu1": host.variables()}, playbook=playbook, fails=True)
+    run = play({"gpu1": host.variables()}, playbook=playbook, fails=True, env=under("newest"))
 
+    assert "WARNING" not in run.output
     found = problems(json.loads((tmp_path / "out/burn-in.json").read_text())["hosts"][0])
     assert found[:2] == ["", ""]
     assert ("slow in copies from the host" in found[2], GPUS[3] in found[3]) == (True, True)
+
+
+def test_a_host_that_stops_answering_under_load_fails_and_is_in_the_results(host, tmp_path):
+    host.fit()
+    host.meanwhile("systemctl stop ssh; kill $(grep -lx sshd /proc/*/comm | cut -d/ -f3)")
+    asked = {"gpu_acceptance_burn_in": 4, "gpu_acceptance_dir": str(tmp_path)}
+
+    run = play(
+        {"gpu1": {**host.variables(), **asked}}, playbook="gpufleet.node.acceptance", fails=True
+    )
+
+    host.sh("systemctl start ssh; flock /run/gpufleet-maintenance.lock true")
+    (result,) = json.loads((tmp_path / "burn-in.json").read_text())["hosts"]
+    assert (result["passed"], "stopped answering in the burn-in" in run.text) == (False, True)
 
 
 def test_a_wrong_value_or_a_crash_at_any_time_fails_its_gpu_alone(host):

@@ -31,6 +31,7 @@ class Device:
     def __init__(self, hip: Hip, code: bytes, number: int, units: int, memory: int) -> None:
         self.hip, self.number, self.blocks = hip, number, units * _BLOCKS_PER_UNIT
         self._module, free = c_void_p(), c_size_t()
+        self._code = code  # HIP need not copy it.
         self.call("hipModuleLoadData", byref(self._module), code)
         self.call("hipMemGetInfo", byref(free), byref(c_size_t()))
         # Partitions may share their memory, and each then finds all of it free.
