@@ -6,10 +6,15 @@ import re
 
 import pytest
 
+from ansible_collections.gpufleet.node.plugins.module_utils._maintenance.record import (
+    Holder,
+    Record,
+)
 from rig import conda, cores, health, hip, machines
 from rig.hosts import SYSROOT, Container
 from rig.kubernetes_requests import facts
 from rig.playbook import play, write_play
+from rig.roll import RECORD
 from rig.shell import PROJECT
 
 pytestmark = pytest.mark.xdist_group("burn_in")
@@ -167,6 +172,17 @@ def test_copies_are_checked_and_a_new_error_or_a_reset_fails_its_gpu(host):
         "",
     ]
     assert [each["peer"] for each in result["gpus"][3]["figures"]] == [None, None]
+
+
+def test_it_refuses_a_node_that_another_run_holds(host):
+    host.fit()
+    record = Record(Holder("41abc", "ctl", "ops"), "slurm", "gpu1").as_dict()
+    host.sh(f"install -D /dev/stdin {RECORD}", input=json.dumps(record))
+
+    refusal = host.step(run="another")
+
+    host.sh(f"rm {RECORD}")
+    assert "under maintenance by the run 41abc of ops" in refusal["msg"]
 
 
 def test_a_sick_host_gets_no_load(host):

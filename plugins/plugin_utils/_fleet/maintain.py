@@ -11,9 +11,9 @@ from .._controller.task import Result, Task
 from .._inventory.host import Host, recorded
 from .._roll.clearance import Clearance
 from .._roll.machine import all_faults
-from .._roll.proof import prove_for_job
 from .._roll.remote import Remote
 from .._roll.session import examine
+from .job_proof import prove_for_job
 
 
 def download(task: Task) -> Result:

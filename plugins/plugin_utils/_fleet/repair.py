@@ -10,8 +10,8 @@ from ...module_utils._maintenance.record import REPAIR
 from .._controller.task import Result, Task
 from .._inventory.maintenance import may_reboot, read_gate, read_settings
 from .._roll.clearance import Clearance
-from .._roll.proof import prove_for_job
 from .._roll.remote import Remote
+from .job_proof import prove_for_job
 
 _NO_REBOOT = " Only a reboot resets a GPU and its counters. Allow one with gpu_maintenance_reboot."
 

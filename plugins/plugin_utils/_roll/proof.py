@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils._base.errors import GpuError
-from ...module_utils._maintenance.record import ACCEPTANCE, REPAIR, Record
+from ...module_utils._maintenance.record import REPAIR, Record
 from .._burn_in import comparison, request, results
 from .._controller.task import Task
 from .._controller.terminal import plain, show
@@ -33,16 +33,6 @@ def prove(
         given["run"] = record.holder.run
     given["is_repair"] = task.vars.get("__gpu_job") == REPAIR
     _burn_in(task, given, settings.results_dir)
-
-
-def prove_for_job(task: Task, settings: Settings) -> None:
-    """It pays the record's debt, or the roll would run the same test once more."""
-    remote, gpu = Remote(task, fenced=True), task.vars["__gpu_detection"]["ansible_facts"]["gpu"]
-    prove(task, settings, gpu, record := remote.look().record)
-    if record and ACCEPTANCE in record.owed:
-        remote.forget()
-        if (now := remote.look().record) and now.is_held_by(record.holder.run):
-            remote.save(replace(now, owed=tuple(each for each in now.owed if each != ACCEPTANCE)))
 
 
 def _burn_in(task: Task, given: dict[str, Any], folder: str) -> None:

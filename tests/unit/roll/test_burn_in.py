@@ -57,6 +57,17 @@ def test_a_repair_runs_it_once(world, burn_in):
     assert (world.burn_ins, world.scheduler.takes_work) == ([600], True)
 
 
+@pytest.mark.parametrize(("job", "task"), [("", "check"), ("repair", "finish_repair")])
+def test_no_load_meets_a_job_on_a_node_that_someone_has_put_back(world, burn_in, job, task):
+    world.is_sick = bool(job)
+    at(world, "task", task, lambda: (world.put_back(), world.scheduler.start_job()))
+
+    Run(world, {**PIN, **burn_in, "__gpu_job": job}).site()
+
+    assert (world.burn_ins, world.scheduler.takes_work) == ([], False)
+    assert world.scheduler.work(gpu=True)
+
+
 def test_a_host_that_goes_silent_under_load_gets_no_second_try(world, burn_in):
     at(world, "proof", "check", world.drop_connection)
 
