@@ -56,7 +56,7 @@ def work(module: AnsibleModule) -> Mapping[str, Any]:
     if given.get("kernel"):
         from ..module_utils._patch.outlook import survey_kernel
 
-        plans["kernel"] = survey_kernel(plans.get("rocm", Plan()))
+        plans["kernel"] = survey_kernel(plans.get("rocm", Plan()), plans.values())
     if maintenance := given["roles"].get("gpu_maintenance"):
         examines = any(plan.impact for plan in plans.values()) or not {*JOBS}.isdisjoint(plans)
         plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"], examines)

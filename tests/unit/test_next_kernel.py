@@ -80,6 +80,7 @@ def host(tmp_path, monkeypatch):
         kernels: {"BOOT": "boot", "MODULES": "modules", "DKMS": "dkms", "_EFI": "efi"},
         menu: {"BOOT": "boot", "DROP_IN": "drop-in", "_COMMAND_LINE": "cmdline"},
         grub: {"DROP_IN": "drop-in"},
+        outlook.reboot: {"NOTE": "{}.reboot"},
         outlook: {"_FLAG": "reboot-required", "_DPKG": "dpkg"},
     }.items():
         for name, path in names.items():

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._base.plan import Finding, Plan
 from .._rocm.driver.amdgpu import running_kernel
-from .._system import installer, sysfs
+from .._system import installer, reboot, sysfs
 from .._system.commands import attempt
 from . import kernels
 from .menu import read_menu
@@ -41,7 +42,7 @@ class Outlook(NamedTuple):
             causes += [f"kernel {self.wanted}"] * bool(self.next or is_new)
         elif _is_since_boot(_changed(f"{kernels.BOOT}/vmlinuz-{self.running}")):
             causes.append(f"a new build of kernel {self.running}")
-        causes += _replaced_packages()
+        causes += [*_replaced_packages(), *reboot.noted()]
         if os.path.exists(_FLAG):
             named = (sysfs.read_text(f"{_FLAG}.pkgs") or _FLAG).split()
             causes += [name for name in named if not (causes and name.startswith("linux-image"))]
@@ -58,8 +59,8 @@ def look() -> Outlook:
     return Outlook(running_kernel(), menu.next, wanted, bool(menu.former_default))
 
 
-def survey_kernel(rocm: Plan) -> Plan:
-    """Its finding on the next kernel names the cause, so it replaces that of ROCm's plan."""
+def survey_kernel(rocm: Plan, roles: Iterable[Plan] = ()) -> Plan:
+    """Its findings name every cause, so they replace those of the roles that say less."""
     plan, driver_waits = Plan(), bool(rocm.state.get("reboot_required"))
     with plan.refusing():
         seen = look()
@@ -74,9 +75,9 @@ def survey_kernel(rocm: Plan) -> Plan:
             rocm.findings = [each for each in rocm.findings if each.kind != "next_kernel"]
             plan.findings.append(Finding("next_kernel", "drift", unfit))
         elif causes:
-            remedy = "Run gpufleet.node.maintain with gpu_maintenance_reboot."
-            message = f"A reboot is due, for {', '.join(causes)}. {remedy}"
-            plan.findings.append(Finding("reboot", "drift", message))
+            for role in (each for each in roles if each is not rocm):
+                role.findings = [each for each in role.findings if each.kind != "reboot"]
+            plan.findings.append(reboot.finding(causes))
         elif seen.is_kept:
             message = (
                 "GRUB's default is held at one kernel. Run gpufleet.node.maintain to end that."
