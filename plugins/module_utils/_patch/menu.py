@@ -19,7 +19,7 @@ DROP_IN = "/etc/default/grub.d/zz-gpufleet.cfg"
 FORMER = "# The default before: "
 SAVED = "${saved_entry}"
 _COMMAND_LINE = "/proc/cmdline"
-_LINUX = re.compile(r"^\s*linux(?:16|efi)?\s+\S*vmlinuz-(\S+)", re.M)
+_LINUX = re.compile(r"^\s*linux(?:16|efi)?\s+\S*vmlinuz-(\S+)(.*)", re.M)
 
 
 class Entry(NamedTuple):
@@ -27,6 +27,11 @@ class Entry(NamedTuple):
     id: str
     kernels: list[str]  # One, unless it is a submenu or boots something else.
     entries: list[Entry]
+    lines: list[str]  # what follows each kernel
+
+    @property
+    def arguments(self) -> str:
+        return next(iter(self.lines), "")
 
 
 class Menu(NamedTuple):
@@ -65,6 +70,10 @@ class Menu(NamedTuple):
         return (self.former_default or self.default) in ("0", self.entries[0].id)
 
     def kernel_of(self, name: str) -> str | None:
+        entry = self.entry_of(name)
+        return next(iter(entry.kernels), None) if entry else None
+
+    def entry_of(self, name: str) -> Entry | None:
         """GRUB takes the first entry for a name that it does not find."""
         entries, parts = self.entries, name.split(">")
         while entries:
@@ -72,7 +81,7 @@ class Menu(NamedTuple):
             named = (e for n, e in enumerate(entries) if part in (str(n), e.id, e.title))
             entry = next(named, entries[0])
             if not (entries := entry.entries):
-                return next(iter(entry.kernels), None)
+                return entry
         return None
 
     def name_of(self, kernel: str) -> str | None:
@@ -85,8 +94,14 @@ class Menu(NamedTuple):
 
 def read_menu() -> Menu | None:
     """None where GRUB has not booted the host, or only root may read its menu."""
-    if "BOOT_IMAGE=" not in (sysfs.read_text(_COMMAND_LINE) or ""):
-        return None
+    return menu_on_disk() if is_grubs(sysfs.read_text(_COMMAND_LINE)) else None
+
+
+def is_grubs(command_line: str | None) -> bool:
+    return "BOOT_IMAGE=" in (command_line or "")
+
+
+def menu_on_disk() -> Menu | None:
     for folder in (f"{BOOT}/grub2", f"{BOOT}/grub"):
         with suppress(OSError, ValueError):
             text = Path(folder, "grub.cfg").read_text(errors="replace")
@@ -104,13 +119,13 @@ def _setting(text: str) -> str:
 
 
 def _entries(text: str) -> list[Entry]:
-    top = Entry("", "", [], [])
+    top = Entry("", "", [], [], [])
     opened = [top]
     for line in map(str.strip, text.splitlines()):
         if line.endswith("{") and not line.startswith("#"):
             words = shlex.split(line)
             ids = (b for a, b in zip(words, words[1:]) if a in ("$menuentry_id_option", "--id"))
-            entry = Entry(words[1] if words[1:] else "", next(ids, ""), [], [])
+            entry = Entry(words[1] if words[1:] else "", next(ids, ""), [], [], [])
             if words[0] in ("menuentry", "submenu"):
                 opened[-1].entries.append(entry)
             opened.append(entry)
@@ -118,8 +133,9 @@ def _entries(text: str) -> list[Entry]:
             opened.pop()
         elif line == "blscfg":
             opened[-1].entries.extend(_loader_entries())
-        else:
-            opened[-1].kernels.extend(_LINUX.findall(line))
+        elif linux := _LINUX.match(line):
+            opened[-1].kernels.append(linux[1])
+            opened[-1].lines.append(linux[2])
     return top.entries
 
 
@@ -128,7 +144,9 @@ def _loader_entries() -> Iterator[Entry]:
     for path in reversed(in_version_order(glob(f"{BOOT}/loader/entries/*.conf"))):
         text = Path(path).read_text(errors="replace")
         title = re.search(r"^title\s+(.*)", text, re.M)
-        yield Entry(title[1] if title else "", Path(path).stem, _LINUX.findall(text), [])
+        kernels = [kernel for kernel, _rest in _LINUX.findall(text)]
+        options = " ".join(re.findall(r"^options[ \t]+(.*)", text, re.M))
+        yield Entry(title[1] if title else "", Path(path).stem, kernels, [], [options])
 
 
 def _names(entries: Sequence[Entry], kernel: str) -> Iterator[str]:
