@@ -33,5 +33,6 @@
     gpu_access_users: []
     gpu_access_cdi: false
     gpu_health_enabled: false
+    gpu_tuning_enabled: false
     gpu_partition_compute: false
     gpu_partition_memory: false

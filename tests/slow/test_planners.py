@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.node.plugins.plugin_utils._controller.variable
     Variables,
 )
 from ansible_collections.gpufleet.node.plugins.plugin_utils._inventory import profile
-from rig import mirror
+from rig import mirror, tuning
 from rig.hosts import SYSROOT
 from rig.partition_host import PartitionHost
 from rig.playbook import play, write_play
@@ -64,8 +64,10 @@ ON = {
     "gpu_health_kubernetes": False,
     "gpu_health_max_drained": 3,
     "gpu_expected_gpus": 8,
+    "gpu_tuning_enabled": True,
+    "gpu_tuning_skip": ["max_cstate"],
 }
-SWITCHES = ("is_kubernetes_node", "gpu_access_cdi", "rocm_exporter_enabled", "gpu_health_enabled")
+SWITCHES = ("is_kubernetes_node", "gpu_access_cdi", *(name for name in ON if "_enabled" in name))
 OFF = {
     "rocm_state": "absent",
     "gpu_access_users": "root, daemon",
@@ -86,6 +88,7 @@ def host():
     try:
         stand_in.serve(container.boot(stand_in.podman_args))
         container.sh(": > /etc/apt/sources.list")
+        container.upload(tuning.untuned, SYSROOT)
         mirror.add_site_repository(container)
         container.sh("apt-get update")
         container.usual = {**container.variables(), "rocm_key_fingerprint": stand_in.fingerprint}

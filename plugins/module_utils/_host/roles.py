@@ -33,6 +33,7 @@ class Role(NamedTuple):
     borrows: Sequence[str] = ()
     needs_gpus: bool = True  # Otherwise it detects none where it runs alone.
     always_observed: bool = False  # The table shows its state even where it is not asked for.
+    always_reported: bool = False  # The report runs it with its variables, asked for or not.
 
 
 ROLES: dict[str, Role] = {}
@@ -107,8 +108,16 @@ def _exporter(request: Request) -> Plan:
     "health_check",
     _any_set("gpu_health_enabled"),
     borrows=("gpu_expected_gpus", "is_kubernetes_node"),
+    always_reported=True,
 )
 def _health(request: Request) -> Plan:
     from .._health.planner import plan_health
 
     return plan_health(request.options, request.devices, request.sysroot)
+
+
+@_row("gpu_tuning", "Tuning", "tuning", _any_set("gpu_tuning_enabled"), always_reported=True)
+def _tuning(request: Request) -> Plan:
+    from .._tuning.planner import plan_tuning
+
+    return plan_tuning(request.options, request.devices, request.sysroot)

@@ -97,6 +97,13 @@ class Deployment:
         return list(filter(has_drifted, (*launchers, *self.files)))
 
 
+def one_file(path: str, content: str) -> Deployment:
+    """A file that is there only while it has something to say."""
+    return (
+        Deployment(files=[ManagedFile(path, content)]) if content else Deployment(obsolete=[path])
+    )
+
+
 def _remove(paths: Sequence[str]) -> None:
     """Drop-ins go first: without the program that it names, one keeps its service from starting."""
     drop_ins = [path for path in paths if os.path.dirname(path).endswith(".service.d")]

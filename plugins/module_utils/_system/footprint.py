@@ -8,6 +8,7 @@ from contextlib import suppress
 
 STATE = "/var/lib/gpufleet"
 RECORD = f"{STATE}/maintenance.json"
+TUNING = f"{STATE}/tuning.json"
 
 # What each role leaves.
 _PATHS = (
@@ -19,6 +20,7 @@ _PATHS = (
     "/etc/udev/rules.d/70-kfd.rules",
     "/usr/local/lib/prometheus-amd-rocm-stats",
     "/usr/local/bin/gpu-health",
+    TUNING,
 )
 
 

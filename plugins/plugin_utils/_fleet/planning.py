@@ -122,7 +122,7 @@ class Planner:
                 if whole and role.always_observed:
                     asked[name] = {}
                 is_reported = whole and host.scope == "gpu_report" and self.is_selected(name)
-                if is_reported and name == "gpu_health":
+                if is_reported and role.always_reported:
                     asked[name] = profile.options(name, self.variables)
                 if self._is_wanted(name, whole=whole):
                     asked[name] = profile.options(name, self.variables)

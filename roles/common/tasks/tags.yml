@@ -13,4 +13,4 @@
     given: {scope: "{{ common_scope }}"}
   when: "'always' in ansible_skip_tags | default([])"
   # Written by `make docs`.
-  tags: [rocm, gpu_partition, gpu_access, rocm_exporter, gpu_health]
+  tags: [rocm, gpu_partition, gpu_access, rocm_exporter, gpu_health, gpu_tuning]

@@ -70,3 +70,5 @@ argument_specs:
       gpu_health_kubernetes: *of_gpu_health
       gpu_health_max_drained: *of_gpu_health
       gpu_expected_gpus: *of_gpu_health
+      gpu_tuning_enabled: &of_gpu_tuning {type: raw, description: See the role C(gpu_tuning).}
+      gpu_tuning_skip: *of_gpu_tuning
