@@ -14,7 +14,7 @@ from .kernel import Kernel
 from .record import Record
 from .table import SETTINGS, Setting
 
-_UNKNOWN = "The boot loader is not a GRUB that update-grub or grubby sets up, and is left alone."
+_UNKNOWN = "The boot loader shows no default entry by update-grub or grubby, and is left alone."
 
 
 class Boot(NamedTuple):
@@ -34,7 +34,7 @@ def plan_boot(
     if not edit:
         _leave_alone(plan, kernel, settings, added)
         return Boot(None, record.added, record.asked if wanted else (), noted)
-    _refuse_rivals(plan, wanted, {**edit.theirs, **others.tuned_arguments(kernel)})
+    _refuse_rivals(plan, wanted, {**edit.theirs, **others.tuned_arguments(kernel)}, edit.origins)
     for obstacle in edit.obstacles if edit.changes else ():
         plan.refuse(obstacle)
 
@@ -70,15 +70,17 @@ def _only_at_boot(settings: Sequence[Setting]) -> list[Argument]:
     return [each.argument for each in settings if each.argument and not each.file]
 
 
-def _refuse_rivals(plan: Plan, wanted: Mapping[str, Argument], lines: Mapping[str, str]) -> None:
+def _refuse_rivals(
+    plan: Plan, wanted: Mapping[str, Argument], lines: Mapping[str, str], origins: Mapping[str, str]
+) -> None:
     for name, argument in wanted.items():
         places: dict[str | None, str] = {}
         for place, line in lines.items():
             places.setdefault(argument.rival_in(line), place)
         for word in filter(None, places):
             plan.refuse(
-                f"{word} in {places[word]} contradicts {argument.text}. Take it out, or add {name} "
-                "to gpu_tuning_skip."
+                f"{word} in {origins.get(word, places[word])} contradicts {argument.text}. Take it "
+                f"out, or add {name} to gpu_tuning_skip."
             )
 
 
@@ -92,7 +94,7 @@ def _leave_alone(
     if running is None:
         return
     live = {each.name: wanted[each.name] for each in settings if each.file and each.argument}
-    _refuse_rivals(plan, live, {kernel.path("proc/cmdline"): running})
+    _refuse_rivals(plan, live, {kernel.path("proc/cmdline"): running}, {})
     # Without its argument, a setting that sysctl.d cannot keep is lost at the next boot.
     needed = (each.argument for each in settings if each.argument and not each.sysctl)
     if lacking := [each.text for each in needed if not each.is_in(running)]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from .._base.plan import Action, Change
@@ -16,6 +17,7 @@ class Edit(NamedTuple):
     do: Action
     files: Sequence[Change] = ()
     obstacles: Sequence[str] = ()  # They count only if there is something to change.
+    origins: Mapping[str, str] = MappingProxyType({})  # by word, where several files make one line
 
     @property
     def changes(self) -> list[Change]:

@@ -11,7 +11,7 @@ from glob import glob
 from pathlib import Path
 
 from .._hardware.count import Device
-from .._system import sysfs
+from .._system import sysfs, systemd
 from .table import Setting
 
 _SWITCH = {"0": "off", "1": "on"}
@@ -39,10 +39,10 @@ class Kernel:
         return (setting.in_vm or not self._is_virtual) and setting.cpu in ("", self._cpu)
 
     def is_borrowed(self, settings: Iterable[Setting]) -> bool:
-        """Whether this is a container that sees its host's own files, which have no blocks."""
+        """Whether a container or a chroot sees its host's own files, which have no blocks."""
         paths = filter(os.path.exists, (self.path(each.file) for each in settings if each.file))
         is_real = self.sysroot == "/" or any(not os.statvfs(path).f_blocks for path in paths)
-        return is_real and any(map(os.path.exists, _CONTAINER_MARKS))
+        return is_real and (not systemd.runs() or any(map(os.path.exists, _CONTAINER_MARKS)))
 
     def content(self, setting: Setting) -> str | None:
         """In the form in which the file takes it."""

@@ -53,7 +53,7 @@ def plan_tuning(options: Mapping[str, Any], devices: Sequence[Device], sysroot: 
         _name_missing(plan, [each for each in unmet if levels[each.name] is Level.REQUIRED], noted)
     elif kernel.is_borrowed(SETTINGS):
         if enabled == "on":
-            plan.notice("A container has its host's kernel, so nothing is tuned. Tune the host.")
+            plan.notice("A container or a chroot has its host's kernel, and is not tuned.")
     elif enabled == "on" and not gpus:
         plan.notice("AMD has no host settings for this host's GPUs, so nothing is tuned.")
     else:

@@ -29,9 +29,10 @@ GRUB_CMDLINE_LINUX="{} $GRUB_CMDLINE_LINUX"
 _MARK = "gpufleet.mark"
 # As grub-mkconfig reads them. The mark stands in for our file, and the line is shown after each.
 _READ = rf"""
-ours=$1; shift
+gpufleet_ours=$1; shift
 for gpufleet_file; do
-    if [ "$gpufleet_file" = "$ours" ]; then GRUB_CMDLINE_LINUX="{_MARK} $GRUB_CMDLINE_LINUX"
+    if [ "$gpufleet_file" = "$gpufleet_ours" ]
+    then GRUB_CMDLINE_LINUX="{_MARK} $GRUB_CMDLINE_LINUX"
     else . "$gpufleet_file" >&2; fi
     printf '%s\0' "$GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT"
 done
@@ -60,7 +61,6 @@ def edit(menu: Menu, entry: Entry, wanted: Sequence[Argument], added: Sequence[s
     ours = [each.text for each in wanted if not each.is_in(theirs)]
     text = _TEXT.format(" ".join(ours)) if ours else ""
     spare = set(split(entry.arguments)) - {*ours, *split(theirs)}
-    rivals = [word for each in wanted if (word := each.rival_in(theirs))]
     obstacles = list(_obstacles(menu))
     if ours and _MARK not in whole:
         obstacles.append(
@@ -68,7 +68,8 @@ def edit(menu: Menu, entry: Entry, wanted: Sequence[Argument], added: Sequence[s
             "added to it. Let it keep $GRUB_CMDLINE_LINUX, or give it an earlier name."
         )
     return Edit(
-        theirs={" and ".join({_last_to_change(lines, w): 0 for w in rivals}) or DEFAULTS: theirs},
+        theirs={DEFAULTS: theirs},
+        origins={word: _last_to_change(lines, word) for word in split(whole)},
         ours=ours,
         adds=[each.text for each in wanted if not each.is_in(entry.arguments)],
         removes=[each for each in added if each in spare],
@@ -93,7 +94,7 @@ def _line_after_each_file() -> dict[str, str]:
 
 def _last_to_change(lines: dict[str, str], word: str) -> str:
     """The file that has brought the word in, or taken it out."""
-    counts = [0, *(line.count(word) for line in lines.values())]
+    counts = [0, *(split(line).count(word) for line in lines.values())]
     return [path for path, old, new in zip(lines, counts, counts[1:]) if old != new][-1]
 
 

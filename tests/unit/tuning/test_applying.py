@@ -79,6 +79,16 @@ def test_a_reboot_that_brings_nothing_is_drift_and_is_not_asked_for_again(host, 
     assert "rebooted without pci=realloc=off processor.max_cstate=0, though" in message
 
 
+@both
+def test_arguments_that_someone_took_out_come_back_with_a_new_reboot(host, role):
+    role.apply(True)
+    (host.root / "etc/default/grub.d/zz-gpufleet-tuning.cfg").unlink(missing_ok=True)
+    host.set_line("ro")
+    host.reboot()
+    role.apply(True)
+    assert reboot.noted() == AT_BOOT
+
+
 def test_maintain_and_the_report_know_of_the_reboot_and_name_it_once(host, role, monkeypatch):
     monkeypatch.setattr(outlook, "look", lambda: outlook.Outlook("old", None, None, False))
     monkeypatch.setattr(outlook, "_replaced_packages", lambda: ["libc6"])
@@ -191,7 +201,11 @@ def test_a_tool_that_fails_leaves_the_boot_as_it_was(host, role, monkeypatch):
 def test_a_drop_in_is_named_for_its_argument_or_for_dropping_ours(host, role):
     host.write("etc/default/grub.d/50-cloud.cfg", "echo hi; GRUB_CMDLINE_LINUX_DEFAULT=iommu=off")
     host.write("etc/default/grub.d/zzz.cfg", "GRUB_CMDLINE_LINUX=quiet")
-    rival, later = refusal(role).splitlines()
+    host.write(
+        "etc/default/grub.d/zzzz.cfg", 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX pci=realloc"'
+    )
+    other, rival, later = refusal(role).splitlines()
+    assert other.startswith("pci=realloc in etc/default/grub.d/zzzz.cfg contradicts")
     assert rival.startswith("iommu=off in etc/default/grub.d/50-cloud.cfg contradicts iommu=pt.")
     assert later.startswith("etc/default/grub.d/zzz.cfg replaces GRUB_CMDLINE_LINUX")
 
@@ -260,6 +274,8 @@ def test_an_unknown_boot_loader_is_left_alone(host, role, cause):
     assert (kind, host.calls, host.read(NUMA), reboot.noted()) == ("tuning", [], "0", [])
     host.write("proc/cmdline", " ".join(AT_BOOT))
     assert role.findings(True) == []
+    host.write("proc/cmdline", "numa_balancing=enable")
+    assert refusal(role).startswith("numa_balancing=enable in proc/cmdline contradicts")
 
 
 def test_what_cannot_be_taken_out_of_the_boot_loader_is_named_and_remembered(host, role):
@@ -292,6 +308,13 @@ def test_live_values_go_back_unless_someone_else_has_set_them_since(host, role):
     role.apply(False)
 
     assert [host.read(each) for each in (NUMA, THP, COMPACTION)] == ["0", "madvise", "50"]
+
+
+def test_a_live_value_stays_where_the_user_has_added_its_argument(host, role):
+    role.apply(True)
+    host.set_line("numa_balancing=disable")
+    role.apply(False)
+    assert (host.next_line(), host.read(NUMA)) == ("numa_balancing=disable", "0")
 
 
 @pytest.mark.parametrize(

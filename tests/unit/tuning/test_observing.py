@@ -187,16 +187,19 @@ def test_an_iommu_that_ignores_its_argument_is_drift(host, role, domain, kinds):
 def test_a_container_leaves_its_hosts_kernel_alone(host, role, monkeypatch):
     """The file is this machine's, so the test only plans."""
     monkeypatch.setattr(kernel, "_CONTAINER_MARKS", [str(host.root / "mark")])
+    monkeypatch.setattr(kernel.systemd, "runs", lambda: True)
     host.write("mark", "")
     assert role.plan(True).changes
     (host.root / tuning.NUMA).unlink()
     (host.root / tuning.NUMA).symlink_to("/proc/sys/kernel/ostype")
 
-    assert role.findings(True)[0][1].startswith("A container has its host's kernel")
+    assert role.findings(True)[0][1].startswith("A container or a chroot")
     assert kernel.Kernel("/", []).is_borrowed([])
 
     (host.root / "mark").unlink()
     assert role.plan(True).changes
+    monkeypatch.setattr(kernel.systemd, "runs", lambda: False)  # as in a pod, which has no mark
+    assert not role.plan(True).changes
 
 
 def test_the_report_gives_a_notice_while_it_is_unset_and_drift_once_it_is_on(tmp_path):
