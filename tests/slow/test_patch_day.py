@@ -1,9 +1,11 @@
-"""Real kernel updates under DKMS, booted by GRUB. The tests run in order on one machine."""
+"""Real kernel updates and arguments, booted by GRUB. The tests run in order on one machine."""
 
 import json
 
 import pytest
 
+from rig import tuning
+from rig.hosts import SYSROOT
 from rig.playbook import KILL
 from rig.vm_grub import DRIVER, GrubNode
 from rig.vm_slurm import Slurm
@@ -12,6 +14,12 @@ pytestmark = pytest.mark.xdist_group("patch_day")
 PATCH = {"gpu_maintenance_patch": True, "gpu_maintenance_reboot": True}
 DROP_IN = "/etc/default/grub.d/zz-gpufleet.cfg"
 WHAT_RUNS = "uname -r; cat /sys/module/amdgpu/version"
+TUNED = {"pci=realloc=off", "iommu=pt", "numa_balancing=disable", "processor.max_cstate=0"}
+# The replayed GPUs get this machine's kernel, and a processor that is not virtual.
+LEND_KERNEL = f"""
+    cd {SYSROOT}; mkdir -p etc proc/sys/kernel; cat > proc/cpuinfo
+    for path in proc/cmdline {tuning.NUMA} etc/sysctl.d; do ln -s /$path $path; done
+"""
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +45,20 @@ def report(node, tmp_path):
 
 def default(node):
     return node.sh("grep 'set default=' /boot/grub/grub.cfg | tail -1").split('"')[1]
+
+
+def arguments(node):
+    return set(node.sh("cat /proc/cmdline").split())
+
+
+def test_tuning_is_switched_on_and_leaves_its_reboot_to_the_next_test(node):
+    node.sh(f"{LEND_KERNEL} echo 1 > /{tuning.NUMA}", input=tuning.cpuinfo())
+    boot = node.boot_id()
+
+    said = node.play("site", gpu_tuning_enabled=True).summary
+
+    assert said.count("A reboot is due, for pci=realloc=off, iommu=pt, processor.max_cstate=0") == 1
+    assert (node.boot_id(), node.sh(f"cat /{tuning.NUMA}")) == (boot, "0\n")
 
 
 def test_a_kernel_update_falls_between_two_jobs_and_outlives_a_killed_run(node, slurm):
@@ -71,6 +93,20 @@ def test_a_kernel_update_falls_between_two_jobs_and_outlives_a_killed_run(node, 
     node.sh(f"test ! -e {DROP_IN}")
     assert slurm.outcome(running) == ["COMPLETED", old, DRIVER]
     assert slurm.outcome(queued) == ["COMPLETED", new, DRIVER]
+    assert slurm.node_state() == "idle none"
+
+
+def test_tuning_has_come_with_that_reboot_and_goes_with_another(node, slurm):
+    tuned = arguments(node)
+    assert tuned >= TUNED
+    assert "Hosts: 1 ok" in node.play("site", gpu_tuning_enabled=True).summary
+
+    assert "due, for the removal of pci" in node.play("site", gpu_tuning_enabled=False).summary
+    assert node.sh(f"cat /{tuning.NUMA}") == "1\n"
+    assert "Hosts: 1 changed" in node.play("maintain", gpu_maintenance_reboot=True).summary
+
+    assert arguments(node) == tuned - TUNED
+    assert "tuning" not in node.sh("ls /run /var/lib/gpufleet /etc/sysctl.d /etc/default/grub.d")
     assert slurm.node_state() == "idle none"
 
 

@@ -39,6 +39,8 @@ def hosts_with(name, *values):
         ({"is_kubernetes_node": False}, "gpu_access"),
         ({"is_kubernetes_node": "", "gpu_access_users": ""}, ""),
         ({"gpu_access_users": "root, daemon"}, "gpu_access"),
+        ({"gpu_tuning_skip": ["iommu"]}, ""),
+        ({"gpu_tuning_enabled": False}, "gpu_tuning"),
     ],
 )
 def test_which_roles_are_asked_for(given, roles):
