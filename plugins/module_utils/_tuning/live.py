@@ -49,9 +49,8 @@ def plan_live(
             continue
         if now != content:
             path = kernel.path(setting.file)
-            changes.append(
-                Change("write", f"{content} to {path}", do=partial(_write, path, content))
-            )
+            subject = f"{path} ({content}, was {now})"
+            changes.append(Change("write", subject, do=partial(_write, path, content)))
     text = "".join(f"{each.sysctl} = {each.content}\n" for each in settings if each.sysctl)
     file = one_file(kernel.path(others.SYSCTL), text and _HEADER + text)
     return Live([*file.changes(), *changes], kept)
