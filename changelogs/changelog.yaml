@@ -31,6 +31,15 @@ releases:
         - >-
           The playbook ``gpufleet.node.repair`` proves a sick node and gives it back, and
           ``gpufleet.node.evidence`` fetches an archive for the vendor.
+        - >-
+          The role ``gpu_tuning`` applies AMD's host settings, such as ``iommu=pt``, with
+          ``gpu_tuning_enabled``. Without it, the report names the required ones that are missing.
+        - >-
+          ``ansible_facts.gpu.firmware`` has the firmware of the server, its AMD GPUs and its RDMA NICs. The
+          report names the host, GPU or NIC whose firmware, kernel or tuning differs from its peers'.
+        - >-
+          ``gpu_acceptance_burn_in`` keeps every GPU under load, measures it and fails one that is slower than
+          its like, also in a roll or a repair. The results go into a JSON file and an HTML page.
         - The manual has a guide for each everyday job. Its other pages are now in ``docs/reference``.
       breaking_changes:
         - >-
@@ -43,6 +52,9 @@ releases:
         - >-
           The report shows the running and the next kernel. A reboot that is due for any cause, and a next
           kernel without a driver, are drift on every host. Run ``gpufleet.node.maintain`` to mend them.
+        - >-
+          A strict report also fails where the firmware, the kernel or a host setting differs from that of two
+          thirds of the like hosts. Run the report once without ``gpu_report_strict`` before you upgrade a CI job.
         - >-
           ``rocm_reboot`` refuses to boot a kernel that lacks its amdgpu. Remove that kernel, or pin a release
           that supports it.

@@ -57,6 +57,10 @@ def work(module: AnsibleModule) -> Mapping[str, Any]:
         from ..module_utils._patch.outlook import survey_kernel
 
         plans["kernel"] = survey_kernel(plans.get("rocm", Plan()), plans.values())
+    elif given.get("is_report"):
+        from ..module_utils._patch.outlook import replayed_kernel
+
+        plans["kernel"] = replayed_kernel(given["sysroot"])
     if maintenance := given["roles"].get("gpu_maintenance"):
         examines = any(plan.impact for plan in plans.values()) or not {*JOBS}.isdisjoint(plans)
         plans["gpu_maintenance"] = survey_maintenance(maintenance, given["devices"], examines)

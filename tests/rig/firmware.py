@@ -20,8 +20,8 @@ PARTS = {
 }
 
 
-def server(root, gpus=8, nics=8):
-    machine = machines.mi300x(root, gpus)
+def server(root, gpus=8, nics=8, **kfd):
+    machine = machines.mi300x(root, gpus, **kfd)
     files = {f"fw_version/{part}_fw_version": version for part, version in PARTS.items()}
     files |= {"vbios_version": VBIOS, "subsystem_vendor": "0x1002", "subsystem_device": "0x74a1"}
     for gpu in (machine.sys / "bus/pci/drivers/amdgpu").glob("0000:*"):

@@ -117,7 +117,7 @@ def cpu(root):
     return Machine(root).add("0000:02:00.0", "1a03:2000", "0300", driver="ast")
 
 
-def mi300x(root, gpus=8, partitions=1, compute_units=304):
+def mi300x(root, gpus=8, partitions=1, compute_units=304, gfx=90402):
     machine = cpu(root)
     attributes = {
         "product_name": "AMD Instinct MI300X OAM",
@@ -131,7 +131,7 @@ def mi300x(root, gpus=8, partitions=1, compute_units=304):
         machine.add_kfd(
             address,
             minor,
-            gfx=90402,
+            gfx=gfx,
             compute_units=compute_units,
             vram=192 * GIB,
             partitions=partitions,

@@ -1,11 +1,12 @@
-"""The guides, in the order of a fleet's life, on two Slurm nodes. Each builds on the one before."""
+"""The guides, in the order of a fleet's life, on Slurm nodes. Each builds on the one before."""
 
 import json
 
 import pytest
 
-from rig import existing, patches, repair
+from rig import existing, firmware, hip, patches, repair, tuning
 from rig.guides import Reader
+from rig.hosts import SYSROOT
 from rig.kubernetes import eventually
 from rig.roll import IN_SERVICE, LOSE_GPU, OLD, RECORD, own_inventory, two_nodes
 
@@ -14,18 +15,29 @@ pytestmark = pytest.mark.xdist_group("guides")
 
 @pytest.fixture(scope="module")
 def nodes():
-    with two_nodes(own_inventory("guides", "debian12_hip"), release=None) as started:
+    inventory = own_inventory("guides", "debian12_hip")
+    spare = {"rig_image": "debian12_hip", "rig_machine": "cpu", "rig_networked": True}
+    inventory.write_text(
+        f"{inventory.read_text()}spare: {json.dumps({'hosts': {'gpu3': spare}})}\n"
+    )
+    with two_nodes(inventory, release=None, names=("gpu1", "gpu2", "gpu3")) as started:
         yield started
+
+
+def new_reader(nodes, folder, **overrides):
+    for name, host in nodes.items():
+        (folder / "host_vars" / name).mkdir(parents=True)
+        (folder / "host_vars" / name / "rig.json").write_text(
+            json.dumps(host.variables | overrides)
+        )
+    return Reader(nodes, folder)
 
 
 @pytest.fixture(scope="module")
 def reader(nodes, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reader")
-    for name, host in nodes.items():
-        (folder / "host_vars" / name).mkdir(parents=True)
-        (folder / "host_vars" / name / "rig.json").write_text(json.dumps(host.variables))
+    for host in nodes.values():
         host.sh("useradd alice")
-    return Reader(nodes, folder)
+    return new_reader(nodes, tmp_path_factory.mktemp("reader"))
 
 
 def test_the_first_host(reader):
@@ -99,6 +111,30 @@ def test_patch_day(reader, nodes):
     )
     assert nodes["gpu1"].packages()["site-tool"] == patches.PATCHED["site-tool"]
     nodes["gpu1"].sh("rm /etc/apt/sources.list.d/updates.list")
+
+
+def new_server(root):
+    """Debian's compiler knows no MI300X, so they claim an MI210's target, and have few units."""
+    machine = firmware.server(root, nics=0, compute_units=2, gfx=90010)
+    machine.write("0000:09:00.0", {"vbios_version": firmware.NEWER_VBIOS})
+    machine.write("0000:0b:00.0", {"serial_number": repair.SERIAL})
+    tuning.untuned(root, "pci=realloc=off iommu=pt processor.max_cstate=0")
+
+
+def test_accepting_new_nodes(nodes, tmp_path):
+    gpu3, weak = nodes["gpu3"], "/dev/dri/renderD152"
+    gpu3.host.upload(new_server, SYSROOT)
+    rig = {"gpu_acceptance_burn_in": 1, "slurm_cgroups": False, "hpc_cluster_shared_paths": []}
+    equip = f"""{hip.INTO_ROCM}
+        chmod 666 /dev/kfd; rm /dev/dri/*
+        for minor in $(seq 128 8 184); do install -m 666 /dev/null /dev/dri/renderD$minor; done
+        echo slow-memory > {weak}
+    """
+
+    new_reader(nodes, tmp_path, **rig).follow(
+        "accept",
+        {"Burn it in": lambda: gpu3.sh(equip), "Burn it in again": lambda: gpu3.sh(f": > {weak}")},
+    )
 
 
 def test_retiring_a_node(reader, nodes):

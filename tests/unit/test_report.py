@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, timezone
 import jmespath
 import pytest
 
-from rig import firmware, machines
+from rig import firmware, machines, tuning
 from rig.playbook import play, write_play
 from rig.shell import PROJECT
 
@@ -151,6 +151,9 @@ def test_a_strict_report_passes_without_drift_and_says_when_it_checked_nothing(t
 
 def test_a_strict_report_names_the_odd_one_out_across_batches(tmp_path):
     usual, odd = (firmware.server(tmp_path / name, gpus=2, nics=1) for name in ("usual", "odd"))
+    for machine, kernel, line in ((usual, "6.8.0-51", "iommu=pt"), (odd, "6.8.0-45", "ro")):
+        tuning.untuned(machine.root, line)
+        machines.write(machine.root / "proc/sys/kernel/osrelease", kernel)
     firmware.write_dmi(odd, bios_version="{{ 6 * 7 }}")
     hosts = {"gpu1": local(odd), "gpu2": local(usual), "gpu3": local(usual)}
     role = {"role": "gpufleet.node.gpu_report", "gpu_report_json": str(tmp_path / "fleet.json")}
@@ -158,8 +161,12 @@ def test_a_strict_report_names_the_odd_one_out_across_batches(tmp_path):
     run = play(hosts, *STRICT, playbook=playbook, fails=True)
 
     assert "! It has BIOS {{ 6 * 7 }}, where 2 of 3 like hosts have 1.1." in run.summary
+    assert "! It has kernel 6.8.0-45, where 2 of 3 like hosts have 6.8.0-51." in run.summary
+    assert "! It has iommu unset, where 2 of 3 like hosts have pt." in run.summary
+    assert run.summary.count("i It lacks what AMD requires: pci=realloc=off") == 2
     report = json.loads((tmp_path / "fleet.json").read_text())
-    assert jmespath.search("hosts[?findings[?kind=='firmware']].host", report) == ["gpu1"]
+    for kind in ("firmware", "tuning"):
+        assert jmespath.search(f"hosts[?findings[?kind=='{kind}']].host", report) == ["gpu1"]
     assert entry(report, "gpu2")["firmware"]["gpus"][0]["versions"]["vbios"] == firmware.VBIOS
 
 

@@ -86,6 +86,13 @@ def survey_kernel(rocm: Plan, roles: Iterable[Plan] = ()) -> Plan:
     return plan
 
 
+def replayed_kernel(sysroot: str) -> Plan:
+    """Enough to compare it with other hosts'."""
+    running = sysfs.read_line(os.path.join(sysroot, "proc/sys/kernel/osrelease"))
+    unknown: dict[str, object] = {"next": None, "next_is_fit": None, "reboot_due_for": []}
+    return Plan({"running": running, **unknown} if running else {})
+
+
 def _replaced_packages() -> list[str]:
     if installer.package_manager() == "dnf":
         said = attempt("rpm", "--query", "--qf", "%{NAME} %{INSTALLTIME}\n", *_RPMS, *_BOTH).stdout

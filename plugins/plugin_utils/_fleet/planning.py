@@ -197,6 +197,7 @@ class Planner:
         return {
             "roles": asked,
             "kernel": self._looks_at_kernel(),
+            "is_report": self.host.scope == "gpu_report",
             "devices": gpu["devices"] if gpu else [],
             "sysroot": profile.sysroot(self.variables),
             "node": {"vendor": self.host.vendor, "plugin_package": package} if has_node else None,
