@@ -6,6 +6,7 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 from .._base.errors import GpuError
@@ -25,6 +26,7 @@ with open(os.dup(1), "w") as answers:
     os.dup2(2, 1)  # ROCm's libraries print too.
     json.dump(getattr(module, question)(*parameters), answers)
 """
+_READING = Lock()  # Neither zipimport nor linecache is safe in threads.
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Asker:
 
     def ask(self, title: str, question: Callable[..., object], *arguments: object) -> Any:
         modules = (probe, inspect.getmodule(question) or probe)
-        sources = {module.__name__: inspect.getsource(module) for module in modules}
+        with _READING:
+            sources = {module.__name__: inspect.getsource(module) for module in modules}
         parts = map(json.dumps, (sources, question.__name__, arguments))
         try:
             return json.loads(self.run(title, PYTHON, "-I", "-c", _LAUNCHER, *parts))
