@@ -116,6 +116,7 @@ def test_patch_day(reader, nodes):
 def new_server(root):
     """Debian's compiler knows no MI300X, so they claim an MI210's target, and have few units."""
     machine = firmware.server(root, nics=0, compute_units=2, gfx=90010)
+    machine.link_gpus(lambda *_ends: 50000)
     machine.write("0000:09:00.0", {"vbios_version": firmware.NEWER_VBIOS})
     machine.write("0000:0b:00.0", {"serial_number": repair.SERIAL})
     tuning.untuned(root, "pci=realloc=off iommu=pt processor.max_cstate=0")
