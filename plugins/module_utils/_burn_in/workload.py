@@ -81,9 +81,9 @@ class Device:
         self.call("hipEventRecord", end, None)
         self.call("hipEventSynchronize", end)
         self.call("hipEventElapsedTime", byref(milliseconds), start, end)
-        if not milliseconds.value > 0:
-            sys.exit("The GPU's clock has not moved.")
-        return milliseconds.value / 1000
+        if milliseconds.value > 0:
+            return milliseconds.value / 1000
+        sys.exit("The GPU's clock has not moved.")
 
 
 def _open(prefix: str, source: str, target: str, devices: Sequence[Sequence[int]]) -> list[Device]:
