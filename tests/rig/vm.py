@@ -124,10 +124,12 @@ class SshHost:
         """Lend the host this port of our loopback, as the same port of its own."""
         forward = ("-R", f"127.0.0.1:{port}:127.0.0.1:{port}", "-o", "ExitOnForwardFailure=yes")
         argv = [*self._ssh(*forward), "echo open; exec cat"]
-        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tunnel:
+        # ssh would leave a stderr that it inherits non-blocking, and Ansible refuses such a one.
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen(argv, text=True, **pipes) as tunnel:
             try:
                 if not tunnel.stdout.readline():
-                    raise RigError(f"SSH did not forward port {port}.")
+                    raise RigError(f"SSH did not forward port {port}:\n{tunnel.stderr.read()}")
                 yield
             finally:
                 tunnel.kill()

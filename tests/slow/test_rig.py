@@ -1,5 +1,6 @@
 """The test hosts are safe on a developer's own machine."""
 
+import os
 import subprocess
 import sys
 import uuid
@@ -10,6 +11,7 @@ from ansible.release import __version__
 from rig.hosts import Container
 from rig.kubernetes import eventually
 from rig.shell import PROJECT, run
+from rig.vm import SshHost
 
 _START_AND_WAIT = """
 import sys
@@ -53,3 +55,10 @@ sys.exit(3)
 """
     script = "cd /srv; NOTE=mine python3 || echo $?"
     eventually(lambda: host.sh(script, input=program) == "True /srv mine\n3\n", "the server")
+
+
+def test_a_tunnel_leaves_our_stderr_blocking_as_ansible_needs_it(started):
+    host, _owner = started
+    with SshHost(host.variables()["ansible_port"]).reaching(8000):
+        pass
+    assert os.get_blocking(2)

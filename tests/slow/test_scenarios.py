@@ -12,4 +12,8 @@ SCENARIOS = sorted({path.parent.name for path in PROJECT.glob("molecule/*/molecu
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "default"])
 def test_the_scenario_passes(name):
     command = ["molecule", "test", "--scenario-name", name]
-    assert subprocess.run(command, cwd=PROJECT, input=b"", check=False).returncode == 0
+    done = subprocess.run(
+        command, cwd=PROJECT, input="", capture_output=True, text=True, check=False
+    )
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
