@@ -5,6 +5,7 @@ FIRST = (
     "test_blueprint.py",
     "test_scenarios.py",
     "test_guides.py",
+    "test_scaling.py",
 )
 
 
