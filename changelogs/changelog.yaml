@@ -127,6 +127,7 @@ releases:
         - >-
           A login no longer hangs on Spack's dead file server. The externals ``miopen-hip``,
           ``rocprofiler-sdk`` and ``roctracer-dev`` have their gfx targets.
+        - Installing slurmd on Debian 13 no longer stalls for 90 seconds, as it did at each start of a cloud node.
         - The README's install command works in a clone's own folder.
         - One error of a package server no longer hangs apt, nor passes for a missing dependency.
         - >-

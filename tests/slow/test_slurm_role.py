@@ -78,6 +78,8 @@ def test_one_host_is_a_whole_cluster_under_another_name_than_its_own(host, conve
     job = host.sh("srun --gres=gpu:mi300x:8 env").splitlines()
     assert "ROCR_VISIBLE_DEVICES=0,1,2,3,4,5,6,7" in job
     assert "SLURMD_NODENAME=solo.example.org" in job
+    assert "failed to load configs" not in host.sh("journalctl --unit slurmd")
+    assert "/run/" not in host.sh("systemctl show --property DropInPaths slurmd")
 
 
 def test_slurm_has_the_settings_as_they_were_meant(host):

@@ -16,7 +16,7 @@ from .._base.plan import Change, Plan
 from .._base.values import switch
 from .._system import installer, systemd
 from .._system.commands import attempt, run
-from .._system.deployment import Deployment
+from .._system.deployment import Deployment, one_file
 from .._system.files import ManagedFile, make_folder, read_file, write_file
 from .._system.platform import supported_platform
 from .._system.scratch import scratch_folder
@@ -33,6 +33,7 @@ _DROP_IN = """\
 Restart=on-failure
 RestartSec=30
 """
+_WHILE_INSTALLING = "/run/systemd/system/slurmd.service.d/gpufleet-install.conf"
 
 
 class Member(NamedTuple):
@@ -97,10 +98,22 @@ def plan_packages(member: Member) -> Plan:
         account = (f"--uid={_UID}", f"--home-dir={_FOLDERS[0]}", "--shell=/sbin/nologin", "slurm")
         add = partial(run, "useradd", "--system", *account)
         plan.changes.append(Change("add", "the account slurm", do=add))
-    plan.changes += installer.installing(
-        [*packages, *["dbus"] * bool(member.gpu and host.lacks_dbus())]
-    )
+    installs = installer.installing([*packages, *["dbus"] * bool(member.gpu and host.lacks_dbus())])
+    if any(change.subject == "slurmd" for change in installs) and systemd.runs():
+        do = partial(_apply_without_slurmd, Plan(changes=installs))
+        installs = [replace(change, do=do) for change in installs]
+    plan.changes += installs
     return plan
+
+
+def _apply_without_slurmd(plan: Plan) -> None:
+    """Debian 13's package starts it, and waits 90 seconds while it looks for a slurm.conf."""
+    one_file(_WHILE_INSTALLING, f"[Unit]\nConditionPathExists={cluster.SLURM_CONF}\n").apply()
+    try:
+        plan.apply()
+    finally:
+        one_file(_WHILE_INSTALLING, "").apply()
+        systemd.reload()
 
 
 def plan_files(member: Member, slurm_conf: str, gres_lines: str) -> Plan:
