@@ -113,7 +113,6 @@ def _apply_without_slurmd(plan: Plan) -> None:
         plan.apply()
     finally:
         one_file(_WHILE_INSTALLING, "").apply()
-        systemd.reload()
 
 
 def plan_files(member: Member, slurm_conf: str, gres_lines: str) -> Plan:
