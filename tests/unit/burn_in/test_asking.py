@@ -1,10 +1,9 @@
 """Questions to many GPUs at once, from a zip file, which is how Ansible sends a module."""
 
 import shutil
-import subprocess
 import sys
 
-from rig.shell import PROJECT
+from rig.shell import PROJECT, run
 
 ASK_AT_ONCE = """
 import linecache, sys, types
@@ -26,8 +25,4 @@ with ThreadPoolExecutor(8) as pool:
 def test_every_gpu_gets_the_whole_source(tmp_path):
     sent = shutil.make_archive(tmp_path / "sent", "zip", PROJECT / "plugins", "module_utils")
 
-    done = subprocess.run(
-        [sys.executable, "-c", ASK_AT_ONCE, sent], capture_output=True, text=True, check=False
-    )
-
-    assert done.returncode == 0, done.stderr
+    assert run(sys.executable, "-c", ASK_AT_ONCE, sent) == ""
